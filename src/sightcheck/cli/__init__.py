@@ -1,0 +1,23 @@
+"""Thin commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from sightcheck.errors import SightcheckError
+
+app = typer.Typer(
+    help="Did this generated image or video do what was asked?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (SightcheckError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,41 @@
+"""Code that measures something. Each public module here is one expert, named after its file."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import Protocol, cast
+
+from sightcheck.errors import UsageError
+from sightcheck.media import Scene
+from sightcheck.types import Evidence, Rubric
+
+ENTRY_POINT_GROUP = "sightcheck.experts"
+
+
+class Expert(Protocol):
+    """A module, or any object, with these two names."""
+
+    VERSION: int
+    """Raised whenever findings change; it is part of the cache key and the judge's fingerprint."""
+
+    def check(self, scene: Scene, rubric: Rubric) -> Evidence | None:
+        """What was measured about this rubric, or None when this expert cannot tell."""
+
+
+def expert_names() -> list[str]:
+    """The built-in experts, and those that installed packages register."""
+    return sorted({*_built_in(), *entry_points(group=ENTRY_POINT_GROUP).names})
+
+
+@cache
+def load_expert(name: str) -> Expert:
+    if name in _built_in():
+        return cast(Expert, import_module(f"{__name__}.{name}"))
+    for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        return cast(Expert, entry.load())
+    raise UsageError(f"There is no expert named {name!r}. Installed: {', '.join(expert_names())}.")
+
+
+def _built_in() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]

@@ -1,0 +1,1 @@
+"""Handbooks, and the writers that turn an instruction into rubrics."""
