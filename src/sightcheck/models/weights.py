@@ -1,0 +1,154 @@
+"""Find pretrained weights, choose where they run, and load them. Only loading imports torch."""
+
+import ctypes
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sightcheck.cache import digest
+from sightcheck.errors import ModelUnavailableError, UsageError
+
+PRECISIONS = ("float32", "bfloat16")
+
+_WANTED = ["*.safetensors", "*.json", "*.jinja", "*.txt", "*.model"]
+_UNWANTED = ["*/*"]  # subfolders hold exports, such as ONNX
+
+
+def model_folder(name: str) -> Path:
+    """A local folder, or a Hugging Face model's snapshot. Once that is cached, no network is used."""
+    if (local := Path(name).expanduser()).is_dir():
+        if not _is_whole(local):
+            raise ModelUnavailableError(
+                f"{name} is not a model folder: it needs config.json and safetensors."
+            )
+        return local
+
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+        folder = Path(snapshot_download(name, allow_patterns=_WANTED, ignore_patterns=_UNWANTED))
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        raise ModelUnavailableError(
+            f"Cannot get the model {name} ({_first_line(error)}). Check the name and the network, "
+            "run `hf auth login` if the model is gated, or name a local folder."
+        ) from error
+    if not _is_whole(folder):
+        raise ModelUnavailableError(f"{name} has no config.json with safetensors. Choose a model that has.")
+    return folder
+
+
+def model_revision(name: str) -> str:
+    """Changes when the model's files do: the hub's commit, or a hash of names, sizes and times."""
+    folder = model_folder(name)
+    if not Path(name).expanduser().is_dir():
+        return folder.name
+    files = sorted(path for pattern in _WANTED for path in folder.glob(pattern))
+    return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+
+
+def pick_device(device: str | None = None) -> str:
+    """The device named, else a GPU where there is one."""
+    if device is not None:
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
+            raise UsageError(f"Unknown device {device!r}. Use cpu, cuda, cuda:N or mps.")
+        return device
+    if not _has_gpu_driver():
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def pick_precision(device: str, precision: str | None = None) -> str:
+    """The precision named, else bfloat16 where the hardware computes in it. Emulating it is slow."""
+    if precision is not None:
+        if precision not in PRECISIONS:
+            raise UsageError(f"Unknown precision {precision!r}. Use {' or '.join(PRECISIONS)}.")
+        return precision
+    native = device.startswith("cuda") or (device == "cpu" and _cpu_has_bfloat16())
+    return "bfloat16" if native else "float32"
+
+
+def load_pretrained(cls: Any, name: str, device: str, precision: str) -> Any:
+    """A transformers model, ready to run. It never unpickles and never runs a repository's code."""
+    import torch
+
+    folder = model_folder(name)
+    if device.startswith("cuda") and (torch.device(device).index or 0) >= torch.cuda.device_count():
+        raise UsageError(f"PyTorch sees no device {device}. Choose another, such as cpu.")
+    with _loading(name):
+        model, report = cls.from_pretrained(
+            folder,
+            dtype=getattr(torch, precision),
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        model = model.to(device).eval()
+    # transformers fills these with random numbers, and the scores would look like any others.
+    if missing := sorted(report["missing_keys"]):
+        raise ModelUnavailableError(
+            f"{name} lacks {len(missing)} of the weights of {type(model).__name__}, such as {missing[0]}. "
+            "Download it again, or choose another model."
+        )
+    return model
+
+
+def load_processor(cls: Any, name: str) -> Any:
+    """A model's processor or tokenizer, on the same terms as its weights."""
+    folder = model_folder(name)
+    with _loading(name):
+        return cls.from_pretrained(folder, trust_remote_code=False)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except Exception as error:  # damaged files surface as almost any type
+        raise ModelUnavailableError(
+            f"Cannot load the model {name} ({_first_line(error)}). Download it again, or choose another."
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _is_whole(folder: Path) -> bool:
+    """An interrupted download leaves a snapshot without some of its weights."""
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_text())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    return all((folder / file).exists() for file in {"config.json", *shards})
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+@cache
+def _has_gpu_driver() -> bool:
+    """Importing torch takes seconds, which a machine without a GPU need not pay to learn that."""
+    for library in ("libcuda.so.1", "nvcuda.dll"):
+        with suppress(OSError):
+            ctypes.CDLL(library)
+            return True
+    return Path("/dev/kfd").exists()  # AMD, which PyTorch also calls cuda
+
+
+@cache
+def _cpu_has_bfloat16() -> bool:
+    info = Path("/proc/cpuinfo")
+    return info.exists() and not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(info.read_text().split())
