@@ -6,6 +6,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -56,3 +57,13 @@ class Cache:
             value = compute()
             self.set(key, value)
         return value
+
+
+def shared_cache() -> Cache:
+    """This process's connection to the user's cache."""
+    return _connect(cache_folder(), os.getpid())
+
+
+@lru_cache(maxsize=4)
+def _connect(folder: Path, process: int) -> Cache:
+    return Cache(folder)
