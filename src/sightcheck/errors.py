@@ -21,5 +21,9 @@ class MediaError(SampleError):
     """A file or array is missing, damaged, ambiguous or past a limit."""
 
 
+class NonFiniteError(MediaError):
+    """An array holds NaN or infinity: whatever generated it has diverged."""
+
+
 class ReplyError(SampleError):
     """A model gave no usable reply within its retries."""

@@ -1,0 +1,91 @@
+"""A sample to a scene."""
+
+from collections.abc import Sequence
+
+from sightcheck.errors import SampleError
+from sightcheck.media.inputs import open_footage, roles
+from sightcheck.media.limits import MAX_INSTRUCTION, MAX_SOURCES
+from sightcheck.media.media import Media
+from sightcheck.media.recent import recent
+from sightcheck.media.reel import Reel
+from sightcheck.media.sampling import choose_frames
+from sightcheck.media.scene import Sampling, Scene
+from sightcheck.types import MediaInput, Sample, Task
+
+DEFAULT_SAMPLING = Sampling()
+
+
+def decode(sample: Sample, sampling: Sampling = DEFAULT_SAMPLING) -> Scene:
+    """Raises SampleError, or its subclass MediaError, when the sample cannot be judged."""
+    _check(sample)
+    reels = [open_footage(value, role) for role, value in roles(sample).items()]
+    count = len(sample.sources)
+    sources, candidate = reels[:count], reels[count]
+    references = reels[count + 1 :][: len(sample.references)]
+    mask = None if sample.mask is None else reels[-1]
+
+    task = _tell_task(sources, candidate)
+    if sample.task not in (None, task):
+        raise SampleError(f"The task is given as {sample.task!r}, but the media are those of {task!r}")
+    if mask and mask.duration and not candidate.duration:
+        raise SampleError(f"{mask.name} is a clip, so it cannot be the mask of a picture")
+
+    clips = [reel for reel in (*sources, candidate, mask) if reel and reel.duration]
+    chosen = dict(zip(clips, choose_frames(clips, sampling), strict=True)) if clips else {}
+    return Scene(
+        instruction=sample.instruction,
+        task=task,
+        sources=tuple(_media(reel, sampling, chosen.get(reel)) for reel in sources),
+        candidate=_media(candidate, sampling, chosen.get(candidate)),
+        references=tuple(_media(reel, sampling) for reel in references),
+        mask=_media(mask, sampling, chosen.get(mask)) if mask else None,
+        rubrics=sample.rubrics,
+    )
+
+
+def load(value: MediaInput, sampling: Sampling = DEFAULT_SAMPLING) -> Media:
+    """One picture or clip, on its own."""
+    return _media(open_footage(value, "the input"), sampling)
+
+
+def _check(sample: Sample) -> None:
+    if not isinstance(sample.instruction, str):
+        raise SampleError(f"The instruction must be text, not {type(sample.instruction).__name__}")
+    if (length := len(sample.instruction)) > MAX_INSTRUCTION:
+        raise SampleError(f"The instruction has {length:,} characters; the limit is {MAX_INSTRUCTION:,}")
+    if not sample.instruction.strip():
+        raise SampleError("The instruction is empty")
+    for kind, values in (("sources", sample.sources), ("references", sample.references)):
+        if not isinstance(values, list | tuple):
+            raise SampleError(f"A sample's {kind} must be a list, not {type(values).__name__}")
+        if len(values) > MAX_SOURCES:
+            raise SampleError(f"The sample has {len(values):,} {kind}; the limit is {MAX_SOURCES}")
+
+
+def _tell_task(sources: Sequence[Reel], candidate: Reel) -> Task:
+    if not sources:
+        return "text-to-video" if candidate.duration else "text-to-image"
+    clip = next((source for source in sources if source.duration), None)
+    if clip is None:
+        return "image-to-video" if candidate.duration else "image-edit"
+    if not candidate.duration:
+        raise SampleError(
+            f"{candidate.name} is a picture, but {clip.name} is a clip; an edited clip is a clip"
+        )
+    if clip is not sources[0]:
+        raise SampleError(f"The first source is the thing edited, so put {clip.name} before the pictures")
+    return "video-edit"
+
+
+def _media(reel: Reel, sampling: Sampling, indices: Sequence[int] | None = None) -> Media:
+    if indices is None:
+        indices = choose_frames([reel], sampling)[0] if reel.duration else [0]
+    distinct = tuple(sorted(set(indices)))
+    frames = recent.remember(
+        (reel.digest, distinct, sampling.resolution),
+        lambda: reel.sample(distinct, sampling.resolution),
+        lambda frames: sum(frame.nbytes for frame in frames),
+    )
+    by_index = dict(zip(distinct, frames, strict=True))
+    times = tuple(float(reel.times[index]) for index in indices)
+    return Media([by_index[index] for index in indices], times, reel.duration, reel.has_sound, reel)
