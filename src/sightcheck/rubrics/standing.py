@@ -18,7 +18,7 @@ def complete(handbook: Handbook, brief: Brief, requirements: Sequence[Rubric]) -
         crowded = len(bound) + len(standing) > handbook.max_rubrics
         if crowded and criterion.gives_way and criterion.name not in asked:
             standing.remove(criterion)
-    fitted = _fit(handbook, brief, bound, max(1, handbook.max_rubrics - len(standing)))
+    fitted = fit(handbook, brief, bound, max(1, handbook.max_rubrics - len(standing)))
     return fitted + [_standing_rubric(criterion, brief) for criterion in standing]
 
 
@@ -67,7 +67,7 @@ def _has_details(rubric: Rubric) -> bool:
     return any((rubric.subject, rubric.shows, rubric.hides, rubric.words, rubric.old_words))
 
 
-def _fit(handbook: Handbook, brief: Brief, rubrics: list[Rubric], room: int) -> list[Rubric]:
+def fit(handbook: Handbook, brief: Brief, rubrics: list[Rubric], room: int) -> list[Rubric]:
     """Merge like with like, from the end, so that each merged rubric still reaches its experts."""
     groups = [[rubric] for rubric in rubrics]
     for kind in (lambda r: r.criterion, lambda r: r.category, lambda r: ""):
