@@ -7,8 +7,21 @@ from importlib.metadata import entry_points
 from typing import Protocol, cast
 
 from sightcheck.errors import UsageError
+from sightcheck.experts._encoders import encoders_fingerprint, match
+from sightcheck.experts._locate import changes, key_frames, locate
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
+
+__all__ = [
+    "Expert",
+    "changes",
+    "encoders_fingerprint",
+    "expert_names",
+    "key_frames",
+    "load_expert",
+    "locate",
+    "match",
+]
 
 ENTRY_POINT_GROUP = "sightcheck.experts"
 

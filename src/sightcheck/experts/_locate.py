@@ -1,0 +1,121 @@
+"""Which of the changes is the edit that was asked for, and which are damage."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sightcheck.experts._encoders import match
+from sightcheck.media import Media, Scene
+from sightcheck.media.change import SIDE, Change, Region, find_change, surround
+from sightcheck.types import Box, Rubric
+
+T = TypeVar("T")
+
+WHOLE_PICTURE = {"Style Change", "Lighting and Weather", "Background Change", "Camera Change"}
+"""Criteria under which any pixel may change."""
+RETIMING = {"Action Pace", "Action Order", "Duration Change"}
+"""Criteria under which a frame need not resemble the source's frame at the same time."""
+MOST_REGIONS = 4
+"""Only this many, the largest, are considered as the place of the edit."""
+RIVAL_MARGIN = 1.0
+"""A region that matches a requirement within this many log-odds of the best one belongs to it too."""
+
+
+@dataclass(frozen=True)
+class Located:
+    source: Media
+    """The source frame that the candidate was made from."""
+    candidate: Media
+    change: Change
+    box: Box | None
+    """A crop around the edit. None when the edit is the whole picture, or nothing changed."""
+    allowed: NDArray[np.bool_]
+    """SIDE x SIDE: where the instruction accounts for a change."""
+
+
+def _per_scene(compute: Callable[[Scene, int], T]) -> Callable[[Scene, int], T]:
+    """Remember each frame's result for as long as its scene lives."""
+    known: WeakKeyDictionary[Scene, dict[int, T]] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def recall(scene: Scene, index: int) -> T:
+        frames = known.setdefault(scene, {})
+        if index not in frames:
+            frames[index] = compute(scene, index)
+        return frames[index]
+
+    return recall
+
+
+def asks_for(scene: Scene, criteria: set[str]) -> bool:
+    return any(rubric.criterion in criteria for rubric in scene.rubrics or ())
+
+
+def key_frames(clip: Media, count: int) -> list[int]:
+    """The middles of `count` equal stretches. They depend on length alone, so rivals share the source's."""
+    total = len(clip.frames)
+    return sorted({int((n + 0.5) * total / count) for n in range(count)})
+
+
+@_per_scene
+def changes(scene: Scene, index: int) -> list[tuple[Media, Change]]:
+    """Each source's frame and how the candidate's differs from it, the closest source first."""
+    stills = [source.still(min(index, len(source.frames) - 1)) for source in scene.sources]
+    found = [(still, find_change(still.frames[0], scene.candidate.frames[index])) for still in stills]
+    return sorted(found, key=lambda pair: float(pair[1].distance.mean()))
+
+
+@_per_scene
+def locate(scene: Scene, index: int) -> Located:
+    source, change = changes(scene, index)[0]
+    candidate = scene.candidate.still(index)
+    frame = candidate.frames[0]
+    if scene.mask is not None:
+        mask = scene.mask.frames[min(index, len(scene.mask.frames) - 1)].max(axis=2)
+        allowed = cv2.resize(mask, (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 16
+        x, y, width, height = (n / SIDE for n in cv2.boundingRect(allowed.astype(np.uint8)))
+        box = surround((x, y, x + width, y + height), frame) if allowed.any() else None
+        return Located(source, candidate, change, box, _grown(allowed))
+    if asks_for(scene, WHOLE_PICTURE | RETIMING):
+        return Located(source, candidate, change, None, np.ones((SIDE, SIDE), bool))
+
+    edited = _edited_regions(source, candidate, change.regions, scene.rubrics or ())
+    allowed = np.zeros((SIDE, SIDE), bool)
+    for region in edited:
+        left, top, right, bottom = (round(edge * SIDE) for edge in region.box)
+        allowed[top:bottom, left:right] = True
+    box = surround(_union([region.box for region in edited]), frame) if edited else None
+    return Located(source, candidate, change, box, _grown(allowed))
+
+
+def _edited_regions(
+    source: Media, candidate: Media, regions: Sequence[Region], rubrics: Sequence[Rubric]
+) -> list[Region]:
+    """For each requirement, the regions that now show what it asks for, or showed what it takes away."""
+    wanted = [r for r in rubrics if r.category == "Visual Editing" and (r.shows or r.hides or r.subject)]
+    regions = [region for region in regions[:MOST_REGIONS] if region.mass >= regions[0].mass / 20]
+    if len(regions) < 2 or not wanted:
+        return regions[:1]
+    boxes = [surround(region.box, candidate.frames[0]) for region in regions]
+    chosen: set[int] = set()
+    for rubric in wanted:
+        picture, caption = (candidate, rubric.shows) if rubric.shows else (source, rubric.hides or rubric.subject)
+        fits = [match(picture.still(box=box), caption) for box in boxes]
+        chosen |= {n for n, fit in enumerate(fits) if fit >= max(fits) - RIVAL_MARGIN}
+    return [regions[n] for n in sorted(chosen)]
+
+
+def _union(boxes: Sequence[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _grown(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Edges and shadows spill a little past an edit."""
+    return cv2.dilate(mask.astype(np.uint8), np.ones((7, 7))).astype(bool)  # type: ignore[no-any-return]

@@ -1,0 +1,45 @@
+"""How one model's raw findings become probabilities that agree with people."""
+
+import math
+from collections.abc import Sequence
+
+from sightcheck.judge.formula import Thresholds
+from sightcheck.types import Evidence, Record, Task
+
+MOST_LOG_ODDS = 12.0
+
+
+class Pool(Record):
+    """A rubric's log-odds: the bias, its criterion's offset, and the weighted log-odds of each probe."""
+
+    bias: float = 0.0
+    weights: dict[str, float]
+    offsets: dict[str, float] = {}
+
+    def probability(self, criterion: str, evidence: Sequence[Evidence]) -> float:
+        found = sum(self.weights.get(each.source, 0) * logit(each.probability) for each in evidence)
+        return sigmoid(self.bias + self.offsets.get(criterion, 0) + found)
+
+
+class TaskCalibration(Record):
+    thresholds: Thresholds
+    pools: dict[str, Pool] = {}
+    """By route."""
+
+
+class Calibration(Record):
+    model: str
+    """It is applied to this model and no other."""
+    hard_answers: bool = False
+    """Whether it was fitted on bit strings, whose scale is not that of isolated probabilities."""
+    tasks: dict[Task, TaskCalibration] = {}
+
+
+def sigmoid(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def logit(probability: float) -> float:
+    edge = sigmoid(-MOST_LOG_ODDS)
+    probability = min(max(probability, edge), 1 - edge)
+    return math.log(probability / (1 - probability))

@@ -1,0 +1,86 @@
+"""One sample on its way from rubrics to answers."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sightcheck.errors import SampleError
+from sightcheck.judge.calibration import Pool
+from sightcheck.judge.folder import Route
+from sightcheck.judge.probes import Probe
+from sightcheck.judge.views import Views
+from sightcheck.media import Scene
+from sightcheck.types import Answer, Evidence, Rubric
+
+
+@dataclass
+class Bundle:
+    """A rubric and the evidence gathered for it."""
+
+    rubric: Rubric
+    route: Route
+    plain: Probe
+    """How to ask when there is no calibration to go by."""
+    pool: Pool | None = None
+    measured: list[Evidence] = field(default_factory=list)
+    """From experts."""
+    probed: list[Evidence] = field(default_factory=list)
+    close_look: Evidence | None = None
+    ruling: float | None = None
+    """The arbiter's probability, where there was a conflict."""
+    note: str = ""
+
+    @property
+    def experts_say(self) -> float | None:
+        return math.prod(found.probability for found in self.measured) if self.measured else None
+
+    @property
+    def model_says(self) -> float | None:
+        if not self.probed:
+            return None
+        first = self.pool.probability(self.rubric.criterion, self.probed) if self.pool else self.probed[0].probability
+        if self.close_look is None:
+            return first
+        # A close look outweighs one direct answer, but not a calibrated pool of many.
+        share = 0.25 if self.pool else 0.75
+        return share * self.close_look.probability + (1 - share) * first
+
+    @property
+    def probability(self) -> float | None:
+        experts, model = self.experts_say, self.model_says
+        if self.ruling is not None:
+            return self.ruling
+        if experts is None or model is None:
+            return model if experts is None else experts
+        return experts * model if self.route.model == "also" else experts
+
+    def answer(self) -> Answer:
+        evidence = (*self.measured, *self.probed, *([self.close_look] if self.close_look else ()))
+        probability = self.probability
+        note = self.note or ("no expert could measure it, and the model cannot tell" if probability is None else "")
+        return Answer(**vars(self.rubric), probability=probability, evidence=evidence, note=note)
+
+
+@dataclass
+class Case:
+    scene: Scene
+    views: Views
+    bundles: Sequence[Bundle]
+    stopped: bool = False
+    """At a failed pre-check."""
+    error: SampleError | None = None
+
+
+def find_route(routes: dict[str, Route], rubric: Rubric, scene: Scene) -> tuple[str, Route]:
+    for name, route in routes.items():
+        if rubric.criterion in route.criteria:
+            return name, route
+    words = set(re.findall(r"\w+", rubric.question.lower())) if scene.candidate.is_clip else set()
+    for name, route in routes.items():
+        if words.intersection(route.mentions):
+            return name, route
+    return "", _MODEL_ALONE
+
+
+_MODEL_ALONE = Route()

@@ -1,0 +1,168 @@
+"""The judge folder: everything about a judge but its model's weights, as readable text."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import tomli_w
+from pydantic import Field, ValidationError, model_validator
+
+from sightcheck.errors import UsageError
+from sightcheck.judge.calibration import Calibration
+from sightcheck.judge.formula import Formula, Thresholds
+from sightcheck.judge.probes import Probe
+from sightcheck.media import Sampling
+from sightcheck.models import Layout
+from sightcheck.rubrics import Handbook
+from sightcheck.types import Record, Task
+
+FOLDER_FORMAT = 1
+BUILT_IN = Path(__file__).parent / "builtin"
+PARTS = ("editing", "generation", "routes", "probes", "calibration")
+"""Each is a file of its own, beside judge.toml."""
+
+Kind = Literal["editing", "generation"]
+Setting = Literal["single", "v1", "v4"]
+
+
+class Route(Record):
+    """Who answers the rubrics of some criteria."""
+
+    criteria: tuple[str, ...] = ()
+    mentions: tuple[str, ...] = ()
+    """A clip's rubric whose criterion has no route takes this one if its question has one of these words."""
+    experts: tuple[str, ...] = ()
+    model: Literal["also", "fallback", "if-it-hears"] = "also"
+    """Asked beside the experts, and all must agree; or only where they cannot tell; or that, if it hears."""
+    probes: tuple[str, ...] = ()
+    """What a calibration may choose from. An uncalibrated one-picture model is asked the first that applies."""
+    pre_check: bool = False
+    hard: bool = False
+    """First in line for a close look."""
+    defect: str = ""
+    """What a close look searches for, as a question to which yes means that the rubric fails."""
+
+
+class JudgeFolder(Record):
+    format: int
+    model: str | None = None
+    writer: str = "built-in"
+    """Or "model" for the judge's own model, or another model's name."""
+    setting: Setting = "v1"
+    layout: Layout = "isolated"
+    sound: bool = True
+    """False declares that the editor makes no sound."""
+    sampling: Sampling = Sampling()
+    one_picture_models: tuple[str, ...] = ()
+    """Parts of the names of models that mix pictures up, and so are shown one at a time."""
+    key_frames: int = Field(default=2, ge=1, le=64)
+    close_looks: int = Field(default=2, ge=0, le=14)
+    formulas: dict[Kind, Formula] = {}
+    thresholds: Thresholds | None = None
+    """For every task and model, in place of the calibrated ones."""
+
+    editing: Handbook
+    generation: Handbook
+    routes: dict[str, Route] = {}
+    probes: dict[str, Probe] = {}
+    calibration: Calibration | None = None
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        tasks = self.calibration.tasks.values() if self.calibration else ()
+        pools = [(name, pool) for task in tasks for name, pool in task.pools.items()]
+        if unknown := {name for name, _ in pools} - set(self.routes):
+            raise ValueError(f"the calibration names routes that do not exist: {', '.join(sorted(unknown))}")
+        used = {"question"}.union(*(r.probes for r in self.routes.values()), *(p.weights for _, p in pools))
+        if unknown := used - set(self.probes):
+            raise ValueError(f"these probes are used but not defined: {', '.join(sorted(unknown))}")
+        return self
+
+    @classmethod
+    def read(cls, judge: str | Path) -> "JudgeFolder":
+        """A built-in judge by name, or a folder by path."""
+        return cls._validate(_read_files(find_folder(judge)), f"The judge {judge}")
+
+    def write(self, folder: Path) -> None:
+        """Write every file, so that the folder stands alone whatever later releases ship."""
+        folder.mkdir(parents=True, exist_ok=True)
+        data = self.model_dump(mode="json", exclude_none=True, exclude=set(PARTS))
+        parts = self.model_dump(mode="json", exclude_defaults=True, include=set(PARTS))
+        for name, content in {"judge": data, **parts}.items():
+            (folder / f"{name}.toml").write_text(tomli_w.dumps(content), encoding="utf-8")
+        for name in set(PARTS) - set(parts):
+            (folder / f"{name}.toml").unlink(missing_ok=True)
+
+    def changed(self, **changes: Any) -> "JudgeFolder":
+        """A validated copy. A dict is merged into the table of that name; None changes nothing."""
+        return self._validate(_merged(self.model_dump(), changes), "That setting")
+
+    def handbook(self, task: Task) -> Handbook:
+        return self.editing if kind_of(task) == "editing" else self.generation
+
+    def formula(self, task: Task) -> Formula:
+        return self.formulas.get(kind_of(task)) or Formula()
+
+    @classmethod
+    def _validate(cls, data: dict[str, Any], what: str) -> "JudgeFolder":
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc'])) or 'folder'}: {e['msg']}" for e in error.errors())
+            raise UsageError(f"{what} cannot be used. {'; '.join(faults)}.") from None
+
+
+def kind_of(task: Task) -> Kind:
+    return "editing" if task.endswith("-edit") else "generation"
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.parent.name for path in BUILT_IN.glob("*/judge.toml"))
+
+
+def find_folder(judge: str | Path) -> Path:
+    if isinstance(judge, str) and judge in built_in_names():
+        return BUILT_IN / judge
+    if not (Path(judge) / "judge.toml").is_file():
+        raise UsageError(
+            f"{judge} is neither a built-in judge ({', '.join(built_in_names())}) nor a folder with a judge.toml."
+        )
+    return Path(judge)
+
+
+def _read_files(folder: Path) -> dict[str, Any]:
+    data = _read_toml(folder, "judge")
+    if data.get("format") != FOLDER_FORMAT:
+        raise UsageError(
+            f"{folder / 'judge.toml'} has format = {data.get('format')}, and this release reads format = "
+            f"{FOLDER_FORMAT}. Upgrade Sightcheck if the folder is newer."
+        )
+    data |= {name: _read_toml(folder, name) for name in PARTS if (folder / f"{name}.toml").exists()}
+    if (base := data.pop("extends", None)) is None:
+        return data
+    if base not in built_in_names():
+        raise UsageError(f"{folder} extends {base!r}. It can extend: {', '.join(built_in_names())}.")
+    # A calibration belongs to one model, so two are never mixed.
+    inherited = {k: v for k, v in _read_files(BUILT_IN / base).items() if k != "calibration" or k not in data}
+    return _merged(inherited, data)
+
+
+def _read_toml(folder: Path, name: str) -> dict[str, Any]:
+    path = folder / f"{name}.toml"
+    if folder.parent != BUILT_IN and not path.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"{path} is a link that leads out of the judge folder. Copy the file in.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, dict):
+            merged[key] = _merged(old if isinstance(old := base.get(key), dict) else {}, value)
+        elif value is not None:
+            merged[key] = value
+    return merged

@@ -1,0 +1,243 @@
+"""A judge: a folder of readable text, plus a model."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from sightcheck.cache import digest, shared_cache
+from sightcheck.errors import SampleError, UsageError
+from sightcheck.experts import encoders_fingerprint, load_expert
+from sightcheck.judge import arbiter, close_look
+from sightcheck.judge.case import Case
+from sightcheck.judge.folder import JudgeFolder, find_folder
+from sightcheck.judge.path import ScoringPath
+from sightcheck.judge.ranking import Ranked, rank
+from sightcheck.media import Sampling, Scene, decode
+from sightcheck.models import Model, is_hosted, load_model
+from sightcheck.rubrics import Brief, Writer, review_gaps
+from sightcheck.types import Answer, MediaInput, Rubric, Sample, Task, Verdict
+
+PATH_VERSION = 1
+"""Raised whenever a change to the code moves a score."""
+
+
+class Judge:
+    """Scores samples. `Judge.load()` is the usual way to get one."""
+
+    def __init__(self, folder: JudgeFolder, model: Model, writer_model: Model | None = None) -> None:
+        self.folder, self.model, self.writer_model = folder, model, writer_model
+        self._experts = {name: load_expert(name) for r in folder.routes.values() for name in r.experts}
+        self._path = ScoringPath(folder, model, shared_cache())
+        self._writers: dict[Task, Writer] = {}
+
+    @classmethod
+    def load(
+        cls,
+        judge: str | Path = "default",
+        *,
+        model: str | Model | None = None,
+        base_url: str | Sequence[str] | None = None,
+        writer: str | Model | None = None,
+        writer_base_url: str | None = None,
+        setting: str | None = None,
+        layout: str | None = None,
+        fps: float | None = None,
+        max_frames: int | None = None,
+        resolution: int | None = None,
+        no_sound: bool = False,
+        **runtime: Any,
+    ) -> "Judge":
+        """A built-in judge by name, or a judge folder. Arguments override the folder; no weights load yet.
+
+        `runtime` takes `device`, `precision` and `token_budget` for a local model, `concurrency` for a server.
+        """
+        sampling = {"fps": fps, "max_frames": max_frames, "resolution": resolution}
+        folder = JudgeFolder.read(judge).changed(
+            setting=setting, layout=layout, sampling=sampling, sound=False if no_sound else None
+        )
+        if model is None or isinstance(model, str):
+            name = model or _named_by_folder(folder.model, find_folder(judge))
+            model = load_model(name, base_url=base_url, layout=folder.layout, **runtime)
+
+        if writer is None and writer_base_url is None:
+            writer = _named_by_folder(folder.writer, find_folder(judge))
+        if writer in ("built-in", "model"):
+            return cls(folder, model, model if writer == "model" else None)
+        if writer is None or isinstance(writer, str):
+            address = writer_base_url or (None if is_hosted(writer) else base_url)
+            writer = load_model(writer, base_url=address, **runtime)
+        return cls(folder, model, writer)
+
+    def with_folder(self, folder: JudgeFolder) -> "Judge":
+        """The same models under another folder."""
+        return Judge(folder, self.model, self.writer_model)
+
+    def with_formula(
+        self, weights: Mapping[str, float] | None = None, keep: float | None = None, reject: float | None = None
+    ) -> "Judge":
+        """Other category weights or thresholds. `reject` defaults to `keep`, which leaves no score to review."""
+        handbooks = (self.folder.editing, self.folder.generation)
+        known = {criterion.category for book in handbooks for criterion in book.criteria} | {"Custom"}
+        if unknown := set(weights or ()) - known:
+            raise UsageError(f"There is no category {unknown.pop()!r}. There are: {', '.join(sorted(known))}.")
+        if keep is None and reject is not None:
+            raise UsageError("A reject threshold needs a keep threshold.")
+        formulas = {kind: {"weights": dict(weights or {})} for kind in ("editing", "generation")}
+        thresholds = None if keep is None else {"keep": keep, "reject": keep if reject is None else reject}
+        return self.with_folder(self.folder.changed(formulas=formulas, thresholds=thresholds))
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.folder.sampling
+
+    @property
+    def batch_size(self) -> int:
+        return self.model.batch_size
+
+    @cached_property
+    def evidence_fingerprint(self) -> str:
+        """A hash of all that moves a rubric's probability."""
+        untouched = {"formulas": True, "thresholds": True, "calibration": {"tasks": {"__all__": {"thresholds"}}}}
+        return digest(
+            PATH_VERSION,
+            self.folder.model_dump(mode="json", exclude=untouched),  # type: ignore[arg-type]
+            self.model.fingerprint,
+            self._writer("image-edit").fingerprint,
+            {name: expert.VERSION for name, expert in self._experts.items()},
+            [encoders_fingerprint(), close_look.SYSTEM, arbiter.SYSTEM],
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that moves a score or a decision."""
+        return digest(self.evidence_fingerprint, self.folder.model_dump(mode="json"))[:16]
+
+    def score(
+        self,
+        instruction: str,
+        *,
+        candidate: MediaInput,
+        source: MediaInput | Sequence[MediaInput] | None = None,
+        references: MediaInput | Sequence[MediaInput] | None = None,
+        mask: MediaInput | None = None,
+        task: Task | None = None,
+        rubrics: Sequence[Rubric | Mapping[str, Any] | str] | None = None,
+    ) -> Verdict:
+        """Media are paths, PIL images, arrays or tensors; wrap them in `Pixels` to declare layout and range.
+
+        A sample that cannot be scored gets a verdict with `status="error"`.
+        """
+        return self.score_batch([_sample(instruction, candidate, source, references, mask, task, rubrics)])[0]
+
+    def compare(self, instruction: str, *, candidates: Sequence[MediaInput], **inputs: Any) -> list[Ranked]:
+        """Rivals, best first. The other arguments are those of `score`."""
+        scenes = [self._decode(_sample(instruction, candidate, **inputs)) for candidate in candidates]
+        return rank(self.score_scenes(scenes, rivals=True))
+
+    def score_batch(self, samples: Sequence[Sample]) -> list[Verdict]:
+        """One verdict for each sample, in order."""
+        size = self.batch_size
+        batches = (samples[start : start + size] for start in range(0, len(samples), size))
+        return [v for batch in batches for v in self.score_scenes([self._decode(sample) for sample in batch])]
+
+    def score_scenes(
+        self, scenes: Sequence[Scene | SampleError], *, stop_early: bool = False, rivals: bool = False
+    ) -> list[Verdict]:
+        """As `score_batch`, for media that are already decoded. `stop_early` stops at a failed pre-check."""
+        cases = [self._open(scene) for scene in scenes]
+        self._path.gather([c for c in cases if isinstance(c, Case)], stop_early=stop_early, rivals=rivals)
+        return [self._close(case) for case in cases]
+
+    def write_rubrics(self, scene: Scene) -> list[Rubric]:
+        """The sample's own rubrics, else the writer's. In `v4`, also those that either left out."""
+        brief = Brief(
+            scene.instruction,
+            scene.task,
+            sources=len(scene.sources),
+            references=len(scene.references),
+            has_sound=any(source.has_sound for source in scene.sources),
+            check_sound=self.folder.sound,
+        )
+        rubrics = list(scene.rubrics or self._writer(scene.task).write(brief))
+        if self.folder.setting == "v4":
+            rubrics += review_gaps(self.folder.handbook(scene.task), brief, rubrics, self.writer_model)
+        return rubrics
+
+    def rescore(self, verdict: Verdict) -> Verdict:
+        """This judge's weights and thresholds on a verdict's probabilities. It needs no model."""
+        return verdict if verdict.task is None else self._combine(verdict.rubrics, verdict.task)
+
+    def _decode(self, sample: Sample) -> Scene | SampleError:
+        try:
+            return decode(sample, self.sampling)
+        except SampleError as error:
+            return error
+
+    def _writer(self, task: Task) -> Writer:
+        if task not in self._writers:
+            self._writers[task] = Writer(self.folder.handbook(task), self.writer_model, self._path.cache)
+        return self._writers[task]
+
+    def _open(self, scene: Scene | SampleError) -> Case | SampleError:
+        try:
+            return scene if isinstance(scene, SampleError) else self._path.open(scene, self.write_rubrics(scene))
+        except SampleError as error:
+            return error
+
+    def _close(self, case: Case | SampleError) -> Verdict:
+        if isinstance(case, Case) and case.error is None:
+            return self._combine([bundle.answer() for bundle in case.bundles], case.scene.task)
+        error = case.error if isinstance(case, Case) else case
+        return Verdict(status="error", error=str(error), judge=self.fingerprint)
+
+    def _combine(self, answers: Sequence[Answer], task: Task) -> Verdict:
+        formula, calibration = self.folder.formula(task), self._path.calibration(task)
+        known: dict[str, Any] = {"rubrics": tuple(answers), "task": task, "judge": self.fingerprint}
+        if (score := formula.total(answers)) is None:
+            return Verdict(status="error", error="no rubric that counts could be checked", **known)
+        thresholds = self.folder.thresholds or (calibration.thresholds if calibration else None)
+        decision, reason = formula.decide(answers, score, thresholds)
+        return Verdict(
+            status="ok",
+            score=score,
+            decision=decision,
+            reason=reason,
+            categories=formula.categories(answers),
+            calibrated=calibration is not None,
+            hard_answers=self.model.hard_answers or None,
+            **known,
+        )
+
+
+def _named_by_folder(name: str | None, folder: Path) -> str | None:
+    """A folder may come from a stranger, so it cannot send media away or point at other files."""
+    if name is None:
+        return None
+    if is_hosted(name):
+        raise UsageError(f"The judge {folder} asks for the hosted model {name}. Name it yourself to use it.")
+    inside = (folder / name).resolve()
+    if name.startswith("~") or not inside.is_relative_to(folder.resolve()):
+        raise UsageError(f"The judge {folder} asks for {name}, which is outside it. Name it yourself to use it.")
+    return str(inside) if inside.is_dir() else name
+
+
+def _sample(
+    instruction: str,
+    candidate: MediaInput,
+    source: MediaInput | None = None,
+    references: MediaInput | None = None,
+    mask: MediaInput | None = None,
+    task: Task | None = None,
+    rubrics: Sequence[Rubric | Mapping[str, Any] | str] | None = None,
+) -> Sample:
+    def listed(value: Any) -> list[Any]:
+        return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+    try:
+        own = [Rubric.model_validate({"question": r} if isinstance(r, str) else r) for r in listed(rubrics)]
+    except ValidationError as error:
+        raise UsageError(f"A rubric cannot be used: {error}") from None
+    return Sample(instruction, candidate, listed(source), listed(references), mask, task, own or None)

@@ -1,0 +1,57 @@
+"""Run the experts that a sample's rubrics are routed to."""
+
+from collections.abc import Sequence
+
+from sightcheck.cache import Cache, digest
+from sightcheck.errors import SampleError, SightcheckError
+from sightcheck.experts import encoders_fingerprint, load_expert
+from sightcheck.judge.case import Bundle, Case
+from sightcheck.media import Media, Scene
+from sightcheck.types import Evidence, Rubric
+
+
+def measure(case: Case, cache: Cache, stop_early: bool) -> None:
+    """Pre-checks first; with `stop_early`, a failed one leaves the rest unanswered."""
+    routed = [bundle for bundle in case.bundles if bundle.route.experts]
+    _measure([bundle for bundle in routed if bundle.route.pre_check], case.scene, cache)
+    if stop_early and any(found.probability < 0.5 for bundle in routed for found in bundle.measured):
+        case.stopped = True
+        for bundle in case.bundles:
+            bundle.note = "" if bundle.measured else "skipped after a failed pre-check"
+        return
+    _measure([bundle for bundle in routed if not bundle.route.pre_check], case.scene, cache)
+
+
+def _measure(bundles: Sequence[Bundle], scene: Scene, cache: Cache) -> None:
+    if not bundles:
+        return
+    content = _content(scene)
+    for bundle in bundles:
+        rubric = bundle.rubric.model_copy(update={"label": None})
+        for name in bundle.route.experts:
+            key = digest("expert", name, load_expert(name).VERSION, content, rubric.model_dump())
+            if (found := cache.get(key)) is None:
+                cache.set(key, found := [each.model_dump() for each in _check(name, scene, rubric)])
+            bundle.measured += map(Evidence.model_validate, found)
+
+
+def _check(name: str, scene: Scene, rubric: Rubric) -> list[Evidence]:
+    try:
+        found = load_expert(name).check(scene, rubric)
+    except SightcheckError:
+        raise
+    except Exception as error:  # anyone can write an expert, and its fault must cost only one sample
+        raise SampleError(f"the {name} expert failed: {type(error).__name__}: {error}") from error
+    return [found.model_copy(update={"source": name})] if found else []
+
+
+def _content(scene: Scene) -> str:
+    """All that an expert can see. Experts read between the sampled frames, so the whole footage counts."""
+
+    def identify(media: Media | None) -> object:
+        return media and (media.digest, media.footage and media.footage.digest)
+
+    media = [[identify(each) for each in group] for group in (scene.sources, scene.references)]
+    media.append([identify(scene.candidate), identify(scene.mask)])
+    rubrics = [rubric.model_dump() for rubric in scene.rubrics or ()]
+    return digest(scene.instruction, scene.task, media, rubrics, encoders_fingerprint())

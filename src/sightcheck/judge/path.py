@@ -1,0 +1,133 @@
+"""The one scoring path: write rubrics, gather evidence, decide each rubric."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from sightcheck.cache import Cache
+from sightcheck.errors import SampleError
+from sightcheck.judge import arbiter, close_look
+from sightcheck.judge.calibration import TaskCalibration
+from sightcheck.judge.case import Bundle, Case, find_route
+from sightcheck.judge.folder import JudgeFolder
+from sightcheck.judge.measuring import measure
+from sightcheck.judge.reading import Reading, read
+from sightcheck.judge.views import Views
+from sightcheck.media import Scene
+from sightcheck.models import Model
+from sightcheck.types import Rubric, Task
+
+
+@dataclass(frozen=True)
+class ScoringPath:
+    """`single` is the model alone, `v1` adds experts, and `v4` adds close looks and the arbiter."""
+
+    folder: JudgeFolder
+    model: Model
+    cache: Cache
+
+    @property
+    def one_picture(self) -> bool:
+        return any(part.lower() in self.model.name.lower() for part in self.folder.one_picture_models)
+
+    def calibration(self, task: Task) -> TaskCalibration | None:
+        """Only for the model, and the kind of answers, that it was fitted on."""
+        fitted = self.folder.calibration
+        if fitted is None or fitted.model != self.model.name or self.folder.setting == "single":
+            return None
+        return fitted.tasks.get(task) if fitted.hard_answers == self._not_logits else None
+
+    def open(self, scene: Scene, rubrics: Sequence[Rubric]) -> Case:
+        """Route each rubric. The scene that experts see holds no label."""
+        blind = [r if r.label is None else r.model_copy(update={"label": None}) for r in rubrics]
+        scene = replace(scene, rubrics=blind)
+        views = Views(scene, self.one_picture, self.folder.key_frames)
+        return Case(scene, views, [self._bundle(scene, rubric) for rubric in rubrics])
+
+    def gather(self, cases: Sequence[Case], *, stop_early: bool = False, rivals: bool = False) -> None:
+        """Fill every bundle, or set the case's error."""
+        for case in cases if self.folder.setting != "single" else ():
+            with _failing(case):
+                measure(case, self.cache, stop_early)
+        self._ask_model(_open(cases))
+        if self.folder.setting == "v4":
+            for group in _with_equal_rubrics(_open(cases)) if rivals else [[case] for case in _open(cases)]:
+                chosen = close_look.choose(group, self.folder.close_looks)
+                for case in group:
+                    with _failing(case):
+                        self._look_again(case, chosen)
+
+    @property
+    def _not_logits(self) -> bool:
+        return self.model.hard_answers or self.folder.layout == "joint"
+
+    def _bundle(self, scene: Scene, rubric: Rubric) -> Bundle:
+        name, route = find_route(self.folder.routes, rubric, scene)
+        probes = self.folder.probes
+        simpler = route.probes[:1] if self.one_picture else ()
+        plain = next((probes[p] for p in simpler if probes[p].sides(scene, rubric)), probes["question"])
+        calibration = self.calibration(scene.task)
+        pool = calibration.pools.get(name) if calibration else None
+        if pool and not all(probes[probe].sides(scene, rubric) for probe in pool.weights):
+            pool = None
+        return Bundle(rubric, route, plain, pool)
+
+    def _ask_model(self, cases: Sequence[Case]) -> None:
+        plans: list[list[tuple[Bundle, Reading]]] = [[] for _ in cases]
+        for case, plan in zip(cases, plans, strict=True):
+            with _failing(case):
+                plan += [(b, reading) for b in case.bundles for reading in self._readings(case, b)]
+        results = read(self.model, self.cache, [[reading for _, reading in plan] for plan in plans])
+        for case, plan, result in zip(cases, plans, results, strict=True):
+            if isinstance(result, SampleError):
+                case.error = result
+                continue
+            for (bundle, _), evidence in zip(plan, result, strict=True):
+                bundle.probed.append(evidence)
+
+    def _readings(self, case: Case, bundle: Bundle) -> list[Reading]:
+        if not self._model_answers(bundle):
+            return []
+        pooled = {name: self.folder.probes[name] for name in bundle.pool.weights} if bundle.pool else None
+        return [
+            Reading(name, p.reader, p.sides(case.scene, bundle.rubric), case.views.looks(p, bundle.rubric))
+            for name, p in (pooled or {"model": bundle.plain}).items()
+        ]
+
+    def _model_answers(self, bundle: Bundle) -> bool:
+        role, setting = bundle.route.model, self.folder.setting
+        if role == "also":
+            return True
+        if role == "if-it-hears" and not self.model.hears:
+            return False
+        if setting == "single":
+            return True
+        if self.one_picture and bundle.plain.view == "rubric" and bundle.rubric.view == "both":
+            return False  # it would have to compare two pictures, and would only guess
+        return setting == "v4" or not bundle.measured
+
+    def _look_again(self, case: Case, chosen: Sequence[int]) -> None:
+        for bundle in (case.bundles[n] for n in chosen):
+            if bundle.probed:
+                bundle.close_look = close_look.look_closely(case, bundle, self.model, self.cache)
+        for bundle in filter(arbiter.in_conflict, case.bundles):
+            arbiter.arbitrate(case, bundle, self.model, self.cache)
+
+
+def _open(cases: Sequence[Case]) -> list[Case]:
+    return [case for case in cases if case.error is None and not case.stopped]
+
+
+def _with_equal_rubrics(cases: Sequence[Case]) -> list[list[Case]]:
+    groups: dict[tuple[Rubric, ...], list[Case]] = {}
+    for case in cases:
+        groups.setdefault(tuple(bundle.rubric for bundle in case.bundles), []).append(case)
+    return list(groups.values())
+
+
+@contextmanager
+def _failing(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except SampleError as error:
+        case.error = error

@@ -1,0 +1,72 @@
+"""What a model is shown."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from sightcheck.experts import changes, key_frames, locate
+from sightcheck.judge.probes import Look, Probe
+from sightcheck.media import Media, Scene
+from sightcheck.models import Part
+from sightcheck.types import Rubric
+
+
+class Views:
+    """The views of one scene, each made once so that probes share their prefixes."""
+
+    def __init__(self, scene: Scene, one_picture: bool, key_frame_count: int) -> None:
+        self.scene, self.one_picture, self._count = scene, one_picture, key_frame_count
+        self._made: dict[tuple[str, bool], list[Look]] = {}
+
+    def looks(self, probe: Probe, rubric: Rubric) -> list[Look]:
+        view = self._wanted_by(rubric) if probe.view == "rubric" else probe.view
+        if (view, probe.gain) not in self._made:
+            self._made[view, probe.gain] = self._make(view, probe.gain)
+        return self._made[view, probe.gain]
+
+    @cached_property
+    def everything(self) -> list[Part]:
+        """Sources, references and the candidate, labelled and in order."""
+        scene = self.scene
+        parts: list[Part] = []
+        for label, inputs in (("Source", scene.sources), ("Reference", scene.references)):
+            for n, media in enumerate(inputs, 1):
+                parts += [f"{label} {n}:" if len(inputs) > 1 else f"{label}:", self._thinned(media)]
+        if scene.mask is not None:
+            parts += ["Mask, white where the edit belongs:", scene.mask.still()]
+        return [*parts, "Result:", self._thinned(scene.candidate)]
+
+    def _wanted_by(self, rubric: Rubric) -> str:
+        if rubric.view == "source" and self.scene.sources:
+            return "source"
+        if not self.one_picture:
+            # One prefix serves every rubric, and a strong model can tell its pictures apart.
+            return "both"
+        if rubric.view in ("both", "change") and (self.scene.sources or self.scene.references):
+            return rubric.view
+        return "candidate"
+
+    def _make(self, view: str, gain: bool) -> list[Look]:
+        scene = self.scene
+        if view == "both":
+            return [Look(self.everything)]
+        if view == "source":
+            return [Look([self._thinned(source) for source in scene.sources])]
+        if view == "clip":
+            return [Look([self._thinned(scene.candidate)])]
+
+        looks = []
+        indexes = key_frames(scene.candidate, self._count)
+        for index in indexes:
+            box = locate(scene, index).box if view == "change" and scene.sources else None
+            time = scene.candidate.times[index] if scene.candidate.is_clip else None
+            looks.append(Look([scene.candidate.still(index, box)], 1 / len(indexes), box, time))
+            if gain:
+                source, _ = changes(scene, index)[0]
+                looks.append(Look([source.still(0, box)], -1 / len(indexes)))
+        return looks
+
+    def _thinned(self, media: Media) -> Media:
+        if not (self.one_picture and media.is_clip):
+            return media
+        indexes = key_frames(media, self._count)
+        return replace(media, frames=[media.frames[i] for i in indexes], times=[media.times[i] for i in indexes])
