@@ -76,13 +76,21 @@ def pick_precision(device: str, precision: str | None = None) -> str:
     return "bfloat16" if native else "float32"
 
 
+def gpu_memory(device: str) -> int:
+    """Bytes in all, used or not."""
+    import torch
+
+    _require_gpu(device)
+    return int(torch.cuda.get_device_properties(device).total_memory)
+
+
 def load_pretrained(cls: Any, name: str, device: str, precision: str) -> Any:
     """A transformers model, ready to run. It never unpickles and never runs a repository's code."""
     import torch
 
     folder = model_folder(name)
-    if device.startswith("cuda") and (torch.device(device).index or 0) >= torch.cuda.device_count():
-        raise UsageError(f"PyTorch sees no device {device}. Choose another, such as cpu.")
+    if device.startswith("cuda"):
+        _require_gpu(device)
     with _loading(name):
         model, report = cls.from_pretrained(
             folder,
@@ -125,6 +133,13 @@ def _loading(name: str) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def _require_gpu(device: str) -> None:
+    import torch
+
+    if (torch.device(device).index or 0) >= torch.cuda.device_count():
+        raise UsageError(f"PyTorch sees no device {device}. Choose another, such as cpu.")
 
 
 def _is_whole(folder: Path) -> bool:

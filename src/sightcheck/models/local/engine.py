@@ -1,0 +1,215 @@
+"""A loaded model: turns asks into prompts, prompts into passes, and logits into probabilities."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from sightcheck.errors import ModelUnavailableError, ReplyError, SampleError
+from sightcheck.models.local import passes
+from sightcheck.models.local.chat import Chat
+from sightcheck.models.local.passes import Prompt, Tensor
+from sightcheck.models.local.tree import split
+from sightcheck.models.local.vision import Vision, process
+from sightcheck.models.model import Ask, Layout, Part
+from sightcheck.models.prompts import isolated_prompt, joint_prompt
+from sightcheck.models.weights import load_pretrained, load_processor
+
+Answer = list[float] | SampleError
+
+MAX_PACKED_TOKENS = 8192
+"""A tree's mask grows with the square of its size, so a larger tree is forked."""
+
+_WINDOW = 64  # asks whose pixels are held at once, to be sorted into batches of like size
+
+
+class Engine:
+    def __init__(self, network: Any, processor: Any, layout: Layout, token_budget: int | None) -> None:
+        if hasattr(processor.image_processor, "do_image_splitting"):
+            # SmolVLM would enlarge each picture and cut it into 17, at 17 times the cost.
+            processor.image_processor.do_image_splitting = processor.image_processor.do_resize = False
+        self.network = network
+        self.layout = layout
+        self.batched = token_budget is not None
+        self.token_budget = token_budget or MAX_PACKED_TOKENS
+        self.packs = passes.can_pack(network.config)
+        self.vision = Vision(network, processor)
+        self.chat = Chat(
+            processor,
+            context=network.config.get_text_config().max_position_embeddings,
+            takes_video=hasattr(network.base_model, "get_video_features"),
+        )
+        words = ("yes", "no") if layout == "isolated" else ("1", "0")
+        self.yes, self.no = (self._spellings(word) for word in words)
+
+    @classmethod
+    def load(
+        cls, name: str, device: str, precision: str, layout: Layout, token_budget: int | None
+    ) -> "Engine":
+        processor = load_processor(AutoProcessor, name)
+        network = load_pretrained(AutoModelForImageTextToText, name, device, precision)
+        takes_features = "mm_encoder_outputs" in inspect.signature(network.forward).parameters
+        if not (takes_features and hasattr(processor, "image_token") and processor.chat_template):
+            raise ModelUnavailableError(
+                f"The local engine cannot run {name}. Choose a SmolVLM, Qwen or Gemma chat model, "
+                "or serve this one and pass --base-url."
+            )
+        return cls(network, processor, layout, token_budget)
+
+    def ask(self, asks: Sequence[Ask]) -> list[Answer]:
+        keys = [(_identity(ask.prefix), _canonical(ask)) for ask in asks]
+        distinct = [(key, ask) for key, ask in dict(zip(keys, asks, strict=True)).items() if ask.questions]
+        found: dict[object, dict[str, float] | SampleError] = {}
+        step = _WINDOW if self.batched else 1
+        for start in range(0, len(distinct), step):
+            prompts = {}
+            for key, ask in distinct[start : start + step]:
+                try:
+                    prompts[self.prompt(ask)] = key
+                except SampleError as error:
+                    found[key] = error
+            for prompt, answer in self._answer(list(prompts)).items():
+                key = prompts[prompt]
+                found[key] = (
+                    answer if isinstance(answer, SampleError) else dict(zip(key[1], answer, strict=True))
+                )
+        results = [found.get(key, {}) for key in keys]
+        return [
+            result if isinstance(result, SampleError) else [result[question] for question in ask.questions]
+            for ask, result in zip(asks, results, strict=True)
+        ]
+
+    def ask_plainly(self, ask: Ask) -> list[float]:
+        parts, questions = self.chat.spell_out(ask.prefix), _canonical(ask)
+        media = [part for part in parts if not isinstance(part, str)]
+        texts = self._texts(parts, questions)
+        answers: dict[str, float] = {}
+        for index, question in enumerate(questions):
+            bits = "".join("1" if answer > 0.5 else "0" for answer in answers.values())
+            text = texts[index] if self.layout == "isolated" else texts[0] + bits
+            inputs = process(self.chat.processor, text, media, add_special_tokens=self.chat.lacks_start(text))
+            self.chat.check_length(inputs["input_ids"].shape[1])
+            output = self.network(**inputs.to(self.network.device), logits_to_keep=1, use_cache=False)
+            answers[question] = self.log_odds(output.logits[0, -1, self.yes + self.no].cpu()).sigmoid().item()
+        if isinstance(answer := _checked([answers[question] for question in ask.questions]), SampleError):
+            raise answer
+        return answer
+
+    def generate(self, parts: Sequence[Part], system: str, max_tokens: int) -> str:
+        parts = self.chat.spell_out(parts)
+        prompt = self._prompt(parts, [self.chat.render(parts, system)])
+        self.vision.encode(prompt.sights, together=self.batched)
+        tokenizer, stop = self.chat.processor.tokenizer, self.network.generation_config.eos_token_id
+        stops = {tokenizer.eos_token_id, *(stop if isinstance(stop, list) else [stop])}
+        steps = passes.decode(self.network, prompt)
+        tokens: list[int] = []
+        while len(tokens) < min(max_tokens, self.chat.context - prompt.size):
+            logits = steps.send(tokens[-1]) if tokens else next(steps)
+            if logits.isnan().any():
+                raise _not_a_number()
+            if (token := logits.argmax().item()) in stops:
+                if reply := str(tokenizer.decode(tokens, skip_special_tokens=True)).strip():
+                    return reply
+                raise ReplyError("The model's reply was empty.")
+            tokens.append(token)
+        raise ReplyError(f"The model's reply was cut off after {len(tokens)} tokens.")
+
+    def prompt(self, ask: Ask) -> Prompt:
+        """An ask as tokens, with its distinct questions in sorted order."""
+        parts, questions = self.chat.spell_out(ask.prefix), _canonical(ask)
+        return self._prompt(
+            parts, self._texts(parts, questions), len(questions) if self.layout == "joint" else 0
+        )
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        """Of yes against no, from the logits of the tokens `self.yes + self.no`."""
+        yes, no = logits.double().split([len(self.yes), len(self.no)], dim=-1)
+        return yes.logsumexp(dim=-1) - no.logsumexp(dim=-1)
+
+    def out_of_memory(self) -> SampleError:
+        return SampleError("Out of GPU memory. Use fewer frames, smaller pictures or a smaller model.")
+
+    def _texts(self, parts: Sequence[Part], questions: Sequence[str]) -> list[str]:
+        if self.layout == "isolated":
+            return [self.chat.render([*parts, isolated_prompt(question)]) for question in questions]
+        # After SmolVLM's "Assistant:" comes a space, which is a token of its own before a digit.
+        text = self.chat.render([*parts, joint_prompt(questions)])
+        return [text if text[-1].isspace() else f"{text} "]
+
+    def _prompt(self, parts: Sequence[Part], texts: list[str], bits: int = 0) -> Prompt:
+        sights = [self.vision.prepare(part) for part in parts if not isinstance(part, str)]
+        images, videos = (
+            [s.placeholder for s in sights if s.modality == kind] for kind in ("image", "video")
+        )
+        rows = self.chat.tokenize(texts, images, videos)
+        self.chat.check_length(max(map(len, rows)) + bits)
+        trunk, branches = split(rows)
+        return Prompt(trunk, branches, sights, self.chat.processor.create_mm_token_type_ids([trunk])[0], bits)
+
+    def _answer(self, prompts: list[Prompt]) -> dict[Prompt, Answer]:
+        """Run prompts in batches of like size. Running out of memory halves the budget."""
+        answers: dict[Prompt, Answer] = {}
+        waiting = sorted(prompts, key=lambda prompt: -prompt.size)
+        while waiting:
+            size, budget = waiting[0].size, self.token_budget
+            batch = waiting[: max(budget // size, 1) if self.layout == "isolated" else 1]
+            try:
+                answers |= zip(batch, map(_checked, self._run(batch)), strict=True)
+            except torch.OutOfMemoryError:
+                if budget > size // 2:
+                    self.token_budget //= 2
+                    continue
+                answers[batch[0]] = self.out_of_memory()
+            del waiting[: len(batch)]
+        return answers
+
+    def _run(self, batch: list[Prompt]) -> list[list[float]]:
+        size = batch[0].size
+        sights = [sight for prompt in batch for sight in prompt.sights]
+        self.vision.encode(sights, together=self.batched and size <= self.token_budget)
+        with passes.only_logits_of(self.network, self.yes + self.no):
+            if self.layout == "joint":
+                return [self._read_bits(prompt) for prompt in batch]
+            if self.packs and size <= MAX_PACKED_TOKENS:
+                logits = passes.packed(self.network, batch)
+            else:
+                # A fork's cached tokens take far less memory than tokens being computed.
+                longest = max(len(prompt.trunk) + max(map(len, prompt.branches)) for prompt in batch)
+                logits = passes.forked(self.network, batch, max(2 * self.token_budget // longest, 1))
+        probabilities = self.log_odds(logits.cpu()).sigmoid()
+        return [part.tolist() for part in probabilities.split([len(prompt.branches) for prompt in batch])]
+
+    def _read_bits(self, prompt: Prompt) -> list[float]:
+        steps = passes.decode(self.network, prompt)
+        answers: list[float] = []
+        for _ in range(prompt.bits):
+            logits = steps.send((self.yes if answers[-1] > 0.5 else self.no)[0]) if answers else next(steps)
+            answers.append(self.log_odds(logits.cpu()).sigmoid().item())
+        return answers
+
+    def _spellings(self, word: str) -> list[int]:
+        """The word's single tokens in any case, with or without a leading space. The bare word is first."""
+        spellings = [space + case for space in ("", " ") for case in (word, word.title(), word.upper())]
+        encoded = self.chat.processor.tokenizer(spellings, add_special_tokens=False)["input_ids"]
+        if tokens := list(dict.fromkeys(ids[0] for ids in encoded if len(ids) == 1)):
+            return tokens
+        raise ModelUnavailableError(f"This model has no single token for {word!r}. Choose another model.")
+
+
+def _canonical(ask: Ask) -> tuple[str, ...]:
+    return tuple(sorted(set(ask.questions)))
+
+
+def _identity(parts: Sequence[Part]) -> tuple[object, ...]:
+    return tuple(part if isinstance(part, str) else (part.digest, part.duration) for part in parts)
+
+
+def _checked(probabilities: list[float]) -> Answer:
+    return _not_a_number() if any(map(math.isnan, probabilities)) else probabilities
+
+
+def _not_a_number() -> SampleError:
+    return SampleError("The model's logits are not numbers. Try --precision float32.")
