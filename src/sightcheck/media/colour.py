@@ -45,9 +45,9 @@ def flatten(rgba: NDArray[Any]) -> Frame:
     return np.array(flat)
 
 
-def to_srgb(rgb48: NDArray[Any], transfer: int, primaries: int) -> Frame:
-    """HDR or wide-gamut pixels as an ordinary screen would show them. The curve is the same for every frame."""
-    light = _light(transfer)[rgb48]
+def to_srgb(rgb16: NDArray[Any], transfer: int, primaries: int) -> Frame:
+    """HDR or wide-gamut pixels as an ordinary screen would show them. All frames get the same curve."""
+    light = _light(transfer)[rgb16]
     if transfer == HLG:  # HLG stores the scene's light; a 1,000-nit screen raises its luminance to 1.2
         light *= (light @ np.array([0.2627, 0.678, 0.0593], np.float32))[..., None] ** 0.2 * (
             1000 / WHITE_NITS

@@ -68,7 +68,7 @@ def video_stream(container: InputContainer, name: str) -> av.VideoStream:
             if stream.codec_context is None:
                 raise MediaError(f"{name} uses a video codec that FFmpeg cannot decode")
             return stream
-    raise MediaError(f"{name} has no video track")
+    raise MediaError(f"{name} has no video track: it is sound alone, or cut short")
 
 
 def read_index(file: Encoded) -> Index:
@@ -88,12 +88,15 @@ def read_index(file: Encoded) -> Index:
             if packet.stream.index != video.index or not packet.size or packet.is_corrupt:
                 continue
             count += 1
+            if origin is None and packet.is_keyframe:
+                origin = packet.pts or 0
+            # Trimmed without re-encoding, a clip may open on frames that no player can show.
+            if origin is None or (packet.pts is not None and packet.pts < origin and kind != "avi"):
+                continue
+            check_length(file.name, ((packet.pts or origin) - origin) * float(tick), count)
             hidden = video.codec_context.name == "vp8" and not memoryview(packet)[0] & 0x10
             if not (packet.is_discard or hidden):
                 packets.append((packet.pts, packet.dts, packet.duration or 0, packet.is_keyframe))
-            if packet.pts is not None:
-                origin = packet.pts if origin is None else origin
-                check_length(file.name, (packet.pts - origin) * float(tick), count)
         if kind == "mov":
             whole &= all(_is_inside(stream, file.size) for stream in container.streams)
         with file.open() as raw:
@@ -120,8 +123,6 @@ def _arrange(
             stamps.append(stamps[-1] + step if dts is None else max(dts, stamps[-1] + 1))
         return Index(np.array(stamps), np.array(stamps[:1]), stamps[-1] + step, tick, False, sound)
     keys = [pts for pts, _, key in shown if key]
-    if keys and kind != "mov":  # cut without re-encoding, a clip may open on frames that no player can show
-        shown = [entry for entry in shown if entry[0] >= keys[0]]
     last, length, _ = max(shown)
     return Index(
         np.unique([pts for pts, _, _ in shown]), np.sort(keys), last + (length or step), tick, True, sound

@@ -40,7 +40,9 @@ class Encoded:
         try:
             if not stat.S_ISREG(self._content.stat().st_mode):  # opening a pipe would wait for ever
                 raise MediaError(f"{self.name} is not a file")
-            return self._content.open("rb")
+            file = io.FileIO(self._content)
+            file.name = ""  # or FFmpeg would go by the extension
+            return io.BufferedReader(file)
         except FileNotFoundError:
             raise MediaError(f"{self.name} does not exist") from None
         except (OSError, ValueError) as error:

@@ -69,7 +69,7 @@ def _write(
         if sound is not None and len(sound):
             audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
             container.mux([*audio.encode(audio_frame(sound, SAMPLE_RATE)), *audio.encode(None)])
-        lengths = {}
+        lengths: dict[int | None, int] = {}
 
         def encode(frame: av.VideoFrame | None) -> None:
             for packet in video.encode(frame):

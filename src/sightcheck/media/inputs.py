@@ -35,7 +35,7 @@ def content_digest(value: MediaInput) -> str:
 
 
 def sample_digest(sample: Sample) -> str:
-    """A hash of all in a sample that can move its verdict. Raises MediaError for a file that cannot be read."""
+    """A hash of all in a sample that can move its verdict. Input that cannot be read is a MediaError."""
     media = [(role, _resolve(value, role).digest) for role, value in roles(sample).items()]
     rubrics = None if sample.rubrics is None else [rubric.model_dump() for rubric in sample.rubrics]
     return digest(sample.instruction, sample.task, media, rubrics)

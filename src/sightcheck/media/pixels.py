@@ -67,7 +67,7 @@ class Frames(Reel):
         self._frames, self._sound = frames, sound
         content = hashlib.sha256(repr((len(frames), frames[0].shape, duration, self.has_sound)).encode())
         for part in (times, *frames, *([] if sound is None else [sound])):
-            content.update(part.data)
+            content.update(np.asarray(part).data)
         self.digest = content.hexdigest()[:32]
 
     def read(self, indices: Sequence[int], max_side: int | None) -> Iterator[Frame]:

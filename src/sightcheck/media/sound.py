@@ -56,17 +56,18 @@ def _lay(frames: Iterable[av.AudioFrame], origin: float, duration: float, name: 
 
 def _pieces(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[int, NDArray[np.float32]]]:
     """Stretches of sound, each with its first sample's place. Joining them blindly would close the gaps."""
-    resampler, setup, position, due = None, None, 0, origin
+    resampler: av.AudioResampler | None = None
+    setup, position, due = None, 0, origin
 
     def convert(frame: av.AudioFrame | None) -> Iterator[tuple[int, NDArray[np.float32]]]:
         nonlocal position
-        for converted in resampler.resample(frame) if resampler else ():
+        for converted in resampler.resample(frame) if resampler else []:
             # FFmpeg's own downmix makes stereo 3 dB louder than the same sound in mono.
             yield position, converted.to_ndarray().mean(axis=0, dtype=np.float32)
             position += converted.samples
 
     for frame in frames:
-        time = due if frame.pts is None else frame.time
+        time = due if frame.time is None else frame.time
         shape = (frame.format.name, frame.layout.name, frame.sample_rate)
         if resampler is None or shape != setup or abs(time - due) > JITTER:
             yield from convert(None)

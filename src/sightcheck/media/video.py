@@ -7,6 +7,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.frame import PictureType
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
@@ -36,8 +37,14 @@ class VideoFile(Reel):
         self.duration = float((index.end - int(index.stamps[0])) * index.tick)
 
     def read(self, indices: Sequence[int], max_side: int | None) -> Iterator[Frame]:
-        if indices:
-            yield from self._read(indices, max_side, indices[0], indices[-1])
+        if not indices:
+            return
+        frames = self._read(indices, max_side, indices[0], indices[-1])
+        try:
+            yield next(frames)
+        except MediaError:  # in a streamed recording, a "key frame" may only begin to repaint the picture
+            frames = self._read(indices, max_side, 0, indices[-1])
+        yield from frames
 
     def sample(self, indices: Sequence[int], max_side: int) -> list[Frame]:
         return list(self._read(indices, max_side, 0, len(self.times) - 1))
@@ -82,13 +89,20 @@ class VideoFile(Reel):
         tags = {key.lower(): value for key, value in stream.metadata.items()}
         if tags.get("alpha_mode") == "1" and decoder.name in ALPHA_DECODERS:
             decoder = av.VideoCodecContext.create(ALPHA_DECODERS[decoder.name], "r")  # type: ignore[assignment]
-        decoder.options = {**STRICT, "max_pixels": str(2 * MAX_PIXELS)}  # twice: it counts padding
+        # H.264 marks damaged frames itself, and made strict it refuses sound clips that open mid-stream.
+        options = {} if decoder.name == "h264" else STRICT
+        decoder.options = {**options, "max_pixels": str(2 * MAX_PIXELS)}  # twice: it counts padding
+        # Slice threads hide damage. Short clips get one thread: they are decoded side by side.
+        decoder.thread_type = "FRAME"
+        decoder.thread_count = 4 if stream.width * stream.height * len(index.stamps) > 1e9 else 1
         keys = index.keys[index.keys <= index.stamps[first]]
         # Other formats seek by guesswork and may land late.
-        if len(keys) > 1 and container.format.name.startswith(("mov", "matroska")):
+        if seek := len(keys) > 1 and container.format.name.startswith(("mov", "matroska")):
             container.seek(int(keys[-1]), stream=stream)
         frames = (frame for packet in container.demux(stream) for frame in decoder.decode(packet))
         for count, frame in enumerate(frames):
+            if seek and count == 0 and frame.pict_type != PictureType.I:
+                return
             if not index.stamped:
                 yield count, frame
             elif frame.pts is not None:
@@ -114,7 +128,8 @@ class Painter:
             # Flatten first: scaling would bleed hidden colours into the edges.
             rgb = resize(flatten(self._scale(frame, self._full, "rgba")), max(self._size))
         elif frame.color_trc in (PQ, HLG) or frame.color_primaries in TO_SRGB_PRIMARIES:
-            rgb = to_srgb(self._scale(frame, self._size, "rgb48le"), frame.color_trc, frame.color_primaries)
+            # Planar, because FFmpeg's packed 16-bit output has wrong colours with these scaling flags.
+            rgb = to_srgb(self._scale(frame, self._size, "gbrp16le"), frame.color_trc, frame.color_primaries)
         else:
             rgb = self._scale(frame, self._size, "rgb24")
         return np.ascontiguousarray(
