@@ -15,9 +15,9 @@ from sightcheck.judge.case import Case
 from sightcheck.judge.folder import JudgeFolder, find_folder
 from sightcheck.judge.path import ScoringPath
 from sightcheck.judge.ranking import Ranked, rank
-from sightcheck.media import Sampling, Scene, decode
+from sightcheck.media import Media, Sampling, Scene, decode, load
 from sightcheck.models import Model, is_hosted, load_model
-from sightcheck.rubrics import Brief, Writer, review_gaps
+from sightcheck.rubrics import Brief, Writer
 from sightcheck.types import Answer, MediaInput, Rubric, Sample, Task, Verdict
 
 PATH_VERSION = 1
@@ -151,19 +151,26 @@ class Judge:
         self._path.gather([c for c in cases if isinstance(c, Case)], stop_early=stop_early, rivals=rivals)
         return [self._close(case) for case in cases]
 
-    def write_rubrics(self, scene: Scene) -> list[Rubric]:
-        """The sample's own rubrics, else the writer's. In `v4`, also those that either left out."""
-        brief = Brief(
-            scene.instruction,
-            scene.task,
-            sources=len(scene.sources),
-            references=len(scene.references),
-            has_sound=any(source.has_sound for source in scene.sources),
+    def brief(self, sample: Sample | Scene) -> Brief:
+        """All that a writer may know of a sample. It needs no candidate yet."""
+        if isinstance(sample, Sample) and sample.candidate is not None:
+            sample = decode(sample, self.sampling)
+        sources = [each if isinstance(each, Media) else load(each, self.sampling) for each in sample.sources]
+        likely: Task = "text-to-image" if not sources else "video-edit" if sources[0].is_clip else "image-edit"
+        return Brief(
+            sample.instruction,
+            sample.task or likely,
+            sources=len(sources),
+            references=len(sample.references),
+            has_sound=bool(sources) and sources[0].has_sound,
             check_sound=self.folder.sound,
         )
-        rubrics = list(scene.rubrics or self._writer(scene.task).write(brief))
+
+    def write_rubrics(self, brief: Brief, own: Sequence[Rubric] | None = None) -> list[Rubric]:
+        """The user's own rubrics, else the writer's. In `v4`, also those that either left out."""
+        rubrics = list(own or self._writer(brief.task).write(brief))
         if self.folder.setting == "v4":
-            rubrics += review_gaps(self.folder.handbook(scene.task), brief, rubrics, self.writer_model)
+            rubrics += self._writer(brief.task).gaps(brief, rubrics)
         return rubrics
 
     def rescore(self, verdict: Verdict) -> Verdict:
@@ -182,8 +189,10 @@ class Judge:
         return self._writers[task]
 
     def _open(self, scene: Scene | SampleError) -> Case | SampleError:
+        if isinstance(scene, SampleError):
+            return scene
         try:
-            return scene if isinstance(scene, SampleError) else self._path.open(scene, self.write_rubrics(scene))
+            return self._path.open(scene, self.write_rubrics(self.brief(scene), scene.rubrics))
         except SampleError as error:
             return error
 
