@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from sightcheck.judge.formula import Thresholds
 from sightcheck.types import Evidence, Record, Task
 
@@ -13,7 +15,7 @@ class Pool(Record):
     """A rubric's log-odds: the bias, its criterion's offset, and the weighted log-odds of each probe."""
 
     bias: float = 0.0
-    weights: dict[str, float]
+    weights: dict[str, float] = Field(min_length=1)
     offsets: dict[str, float] = {}
 
     def probability(self, criterion: str, evidence: Sequence[Evidence]) -> float:

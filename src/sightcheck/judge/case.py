@@ -11,7 +11,7 @@ from sightcheck.judge.folder import Route
 from sightcheck.judge.probes import Probe
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
-from sightcheck.types import Answer, Evidence, Rubric
+from sightcheck.types import Answer, Evidence, Rubric, Task
 
 
 @dataclass
@@ -72,11 +72,11 @@ class Case:
     error: SampleError | None = None
 
 
-def find_route(routes: dict[str, Route], rubric: Rubric, scene: Scene) -> tuple[str, Route]:
+def find_route(routes: dict[str, Route], rubric: Rubric, task: Task) -> tuple[str, Route]:
     for name, route in routes.items():
         if rubric.criterion in route.criteria:
             return name, route
-    words = set(re.findall(r"\w+", rubric.question.lower())) if scene.candidate.is_clip else set()
+    words = set(re.findall(r"\w+", rubric.question.lower())) if "video" in task else set()
     for name, route in routes.items():
         if words.intersection(route.mentions):
             return name, route

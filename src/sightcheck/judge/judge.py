@@ -177,6 +177,12 @@ class Judge:
         """This judge's weights and thresholds on a verdict's probabilities. It needs no model."""
         return verdict if verdict.task is None else self._combine(verdict.rubrics, verdict.task)
 
+    def recalibrate(self, verdict: Verdict) -> Verdict:
+        """As `rescore`, but from the evidence up. The verdict must hold every probe that this judge weighs."""
+        if verdict.task is None:
+            return verdict
+        return self._combine([self._path.repool(a, verdict.task) for a in verdict.rubrics], verdict.task)
+
     def _decode(self, sample: Sample) -> Scene | SampleError:
         try:
             return decode(sample, self.sampling)

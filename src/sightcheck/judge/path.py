@@ -15,7 +15,7 @@ from sightcheck.judge.reading import Reading, read
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
 from sightcheck.models import Model
-from sightcheck.types import Rubric, Task
+from sightcheck.types import Answer, Rubric, Task
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,25 @@ class ScoringPath:
                     with _failing(case):
                         self._look_again(case, chosen)
 
+    def repool(self, answer: Answer, task: Task) -> Answer:
+        """Decide a rubric again from its stored evidence, under this folder's calibration."""
+        name, route = find_route(self.folder.routes, answer, task)
+        calibration = self.calibration(task)
+        pool = calibration.pools.get(name) if calibration else None
+        found = {evidence.source: evidence for evidence in answer.evidence}
+        if pool is None or not found.keys() >= pool.weights.keys():
+            return answer
+        rubric = Rubric(**{field: getattr(answer, field) for field in Rubric.model_fields})
+        measured = [found[expert] for expert in route.experts if expert in found]
+        probed = [found[probe] for probe in pool.weights]
+        return Bundle(rubric, route, self.folder.probes["question"], pool, measured, probed).answer()
+
     @property
     def _not_logits(self) -> bool:
         return self.model.hard_answers or self.folder.layout == "joint"
 
     def _bundle(self, scene: Scene, rubric: Rubric) -> Bundle:
-        name, route = find_route(self.folder.routes, rubric, scene)
+        name, route = find_route(self.folder.routes, rubric, scene.task)
         probes = self.folder.probes
         simpler = route.probes[:1] if self.one_picture else ()
         plain = next((probes[p] for p in simpler if probes[p].sides(scene, rubric)), probes["question"])
