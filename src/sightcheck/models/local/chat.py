@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from transformers import ProcessorMixin
 from transformers.video_utils import VideoMetadata
 
 from sightcheck.errors import SampleError
@@ -59,6 +60,10 @@ class Chat:
         encoded = self.processor.tokenizer(full, add_special_tokens=self.lacks_start(texts[0]), verbose=False)
         rows: list[list[int]] = encoded["input_ids"]
         return rows
+
+    def kinds(self, tokens: list[int]) -> list[int]:
+        """0 for text, 1 for a picture, 2 for a clip. Idefics3 overrides this with another signature."""
+        return list(ProcessorMixin.create_mm_token_type_ids(self.processor, [tokens])[0])
 
     def lacks_start(self, text: str) -> bool:
         """Whether the template left it to the tokenizer to add the start token."""

@@ -147,22 +147,25 @@ class Engine:
         rows = self.chat.tokenize(texts, images, videos)
         self.chat.check_length(max(map(len, rows)) + bits)
         trunk, branches = split(rows)
-        return Prompt(trunk, branches, sights, self.chat.processor.create_mm_token_type_ids([trunk])[0], bits)
+        return Prompt(trunk, branches, sights, self.chat.kinds(trunk), bits)
 
     def _answer(self, prompts: list[Prompt]) -> dict[Prompt, Answer]:
         """Run prompts in batches of like size. Running out of memory halves the budget."""
         answers: dict[Prompt, Answer] = {}
         waiting = sorted(prompts, key=lambda prompt: -prompt.size)
+        fitted = self.token_budget
         while waiting:
             size, budget = waiting[0].size, self.token_budget
             batch = waiting[: max(budget // size, 1) if self.layout == "isolated" else 1]
             try:
                 answers |= zip(batch, map(_checked, self._run(batch)), strict=True)
+                fitted = budget
             except torch.OutOfMemoryError:
                 if budget > size // 2:
                     self.token_budget //= 2
                     continue
-                answers[batch[0]] = self.out_of_memory()
+                # No budget would do for this prompt, which is no reason to slow the others.
+                answers[batch[0]], self.token_budget = self.out_of_memory(), fitted
             del waiting[: len(batch)]
         return answers
 

@@ -1,7 +1,4 @@
-"""The language model's passes. Each gives the logits that follow every branch of some prompts.
-
-None of them turns gradients off, so a trainer can call them too.
-"""
+"""The language model's passes. Each gives the logits that follow every branch of some prompts."""
 
 import copy
 import inspect
@@ -31,7 +28,7 @@ class Prompt:
     branches: list[list[int]]
     sights: list[Sight]
     kinds: list[int]
-    """For each token of the trunk: 0 for text, 1 for a picture, 2 for a clip."""
+    """The modality of each token of the trunk."""
     bits: int = 0
     """How many digits to read, in the joint layout."""
 

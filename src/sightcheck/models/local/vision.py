@@ -111,11 +111,6 @@ class Vision:
         for group in groups.values():
             self._run_tower(group)
 
-    def forget(self) -> None:
-        """Free the cached features. Needed after a change to the tower's weights."""
-        self._recent.clear()
-        self._recent_bytes = 0
-
     def _tower(self, modality: str) -> Any:
         return getattr(self._network.base_model, f"get_{modality}_features")
 
