@@ -11,7 +11,7 @@ import tomli_w
 from pydantic import Field, model_validator
 
 from sightcheck.errors import UsageError
-from sightcheck.types import Record, Task, View
+from sightcheck.types import Record, Rubric, Task, View
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +61,22 @@ class Criterion(Record):
     def applies_to(self, task: Task) -> bool:
         return not self.tasks or task in self.tasks
 
+    def standing_rubric(self, brief: Brief) -> Rubric:
+        return Rubric(
+            question=self.question.replace("{instruction}", brief.instruction),
+            category=self.category,
+            criterion=self.name,
+            view=self.view,
+            shows=self.shows,
+            hides=self.hides,
+        )
+
 
 class Handbook(Record):
     """How rubrics are written for a family of tasks."""
 
     max_rubrics: int = Field(default=14, ge=1)
-    rules: list[str] = []
+    rules: list[str] = Field(default_factory=list)
     criteria: list[Criterion] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 
 from sightcheck.models import Model
 from sightcheck.models.structured import generate_json
-from sightcheck.rubrics import words as w
 from sightcheck.rubrics.built_in import requirements
+from sightcheck.rubrics.grammar import words as w
+from sightcheck.rubrics.grammar.phrases import action, singular
 from sightcheck.rubrics.handbook import Brief, Handbook
 from sightcheck.rubrics.model_writer import describe, draft_rubrics
-from sightcheck.rubrics.phrases import action, singular
 from sightcheck.rubrics.standing import bind, fit
 from sightcheck.types import Record, Rubric
 
@@ -53,7 +53,7 @@ def review_gaps(
 ) -> list[Rubric]:
     """Extra rubrics for the requirements that `rubrics` leave uncovered."""
     if model is None:
-        extra = _uncovered(requirements(brief), rubrics)
+        extra = _uncovered(requirements(handbook, brief), rubrics)
     else:
         request = (
             f"{describe(brief, rubrics)}\n\nWrite a rubric for each requirement of the instruction that "

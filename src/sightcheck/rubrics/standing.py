@@ -9,17 +9,17 @@ from sightcheck.types import Rubric
 def complete(handbook: Handbook, brief: Brief, requirements: Sequence[Rubric]) -> list[Rubric]:
     """The requirements, then the standing rubrics, within `max_rubrics` and with no requirement lost."""
     bound = list(dict.fromkeys(bind(handbook, brief, rubric) for rubric in requirements))
-    standing = standing_criteria(handbook, brief, bound)
-    # "Keep the sound" is the standing rubric itself, which then may not give way.
-    names = {criterion.name for criterion in standing}
-    asked = {rubric.criterion for rubric in bound if rubric.criterion in names and not _has_details(rubric)}
-    bound = [rubric for rubric in bound if rubric.criterion not in asked or _has_details(rubric)]
-    for criterion in reversed(standing.copy()):
+    criteria = _standing_criteria(handbook, brief, bound)
+    standing = {criterion.standing_rubric(brief): criterion for criterion in criteria}
+    # A standing rubric that the instruction itself asks for is asked once, and never gives way.
+    asked = {rubric.question for rubric in bound}
+    questions = {rubric.question for rubric in standing}
+    bound = [rubric for rubric in bound if rubric.question not in questions]
+    for rubric, criterion in reversed(list(standing.items())):
         crowded = len(bound) + len(standing) > handbook.max_rubrics
-        if crowded and criterion.gives_way and criterion.name not in asked:
-            standing.remove(criterion)
-    fitted = fit(handbook, brief, bound, max(1, handbook.max_rubrics - len(standing)))
-    return fitted + [_standing_rubric(criterion, brief) for criterion in standing]
+        if crowded and criterion.gives_way and rubric.question not in asked:
+            del standing[rubric]
+    return [*fit(handbook, brief, bound, max(1, handbook.max_rubrics - len(standing))), *standing]
 
 
 def bind(handbook: Handbook, brief: Brief, rubric: Rubric) -> Rubric:
@@ -37,7 +37,7 @@ def catch_all(brief: Brief) -> str:
     return "Requested Change" if brief.is_edit else "Whole Prompt"
 
 
-def standing_criteria(handbook: Handbook, brief: Brief, requirements: Sequence[Rubric]) -> list[Criterion]:
+def _standing_criteria(handbook: Handbook, brief: Brief, requirements: Sequence[Rubric]) -> list[Criterion]:
     def under(names: tuple[str, ...]) -> list[bool]:
         return [rubric.criterion in names or rubric.category in names for rubric in requirements]
 
@@ -52,30 +52,15 @@ def standing_criteria(handbook: Handbook, brief: Brief, requirements: Sequence[R
     ]
 
 
-def _standing_rubric(criterion: Criterion, brief: Brief) -> Rubric:
-    return Rubric(
-        question=criterion.question.replace("{instruction}", brief.instruction),
-        category=criterion.category,
-        criterion=criterion.name,
-        view=criterion.view,
-        shows=criterion.shows,
-        hides=criterion.hides,
-    )
-
-
-def _has_details(rubric: Rubric) -> bool:
-    return any((rubric.subject, rubric.shows, rubric.hides, rubric.words, rubric.old_words))
-
-
 def fit(handbook: Handbook, brief: Brief, rubrics: list[Rubric], room: int) -> list[Rubric]:
     """Merge like with like, from the end, so that each merged rubric still reaches its experts."""
     groups = [[rubric] for rubric in rubrics]
-    for kind in (lambda r: r.criterion, lambda r: r.category, lambda r: ""):
+    for likeness in ("criterion", "category", ""):
         excess = len(groups) - room
         latest: dict[str, list[Rubric]] = {}
         kept = []
         for group in reversed(groups):
-            later = latest.setdefault(kind(group[0]), group)  # type: ignore[no-untyped-call]
+            later = latest.setdefault(getattr(group[0], likeness, ""), group)
             if later is not group and excess > 0:
                 later.extend(group)
                 excess -= 1

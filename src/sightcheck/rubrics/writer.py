@@ -3,7 +3,7 @@
 import threading
 from dataclasses import asdict
 from functools import cache, cached_property, lru_cache
-from importlib.resources import files
+from pathlib import Path
 
 from sightcheck.cache import Cache, digest
 from sightcheck.models import Model
@@ -48,5 +48,5 @@ class Writer:
 @cache
 def _code_digest() -> str:
     """The grammar and the prompts are code, and a version number would be forgotten."""
-    modules = (path for path in files("sightcheck.rubrics").iterdir() if path.name.endswith(".py"))
-    return digest({path.name: path.read_text(encoding="utf-8") for path in modules})
+    folder = Path(__file__).parent
+    return digest({path.name: path.read_text(encoding="utf-8") for path in folder.rglob("[!_]*.py")})

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from sightcheck.rubrics import words as w
-from sightcheck.rubrics.phrases import either, first, pattern
+from sightcheck.rubrics.grammar import words as w
+from sightcheck.rubrics.grammar.phrases import either, first, gerund, pattern, uncapitalized
 from sightcheck.types import Rubric
 
 LONGEST = 300
@@ -19,59 +19,28 @@ _QUOTED = re.compile(
 _SENTENCE = re.compile(
     r"(?<!\bMr)(?<!\bDr)(?<!\bSt)(?<!\bMrs)(?<!\be\.g)[.!?;](?:\s|$)|[\n。；！？]|(?<=\x03) (?=[A-Z][a-z])"
 )
-_COMMANDS = w.ADD | w.REMOVE | w.REPLACE | w.CHANGE | w.KEEP | w.MOVE | frozenset(w.RESULTS)
-_COMMANDS |= {
-    "give",
-    "let",
-    "have",
-    "zoom",
-    "pan",
-    "crop",
-    "mute",
-    "speed",
-    "slow",
-    "reverse",
-    "trim",
-    "write",
-}
-_COMMANDS |= {"increase", "decrease", "reduce", "apply", "use", "take", "extend", "avoid", "ensure", "fix"}
-_NOUNS_TOO = {
-    "color",
-    "colour",
-    "paint",
-    "light",
-    "plant",
-    "park",
-    "stick",
-    "set",
-    "mirror",
-    "dress",
-    "cover",
-}
-_NOUNS_TOO |= {"open", "clear", "clean", "empty", "lower", "center", "pan", "slice", "switch", "wrap", "drop"}
 _JOINT = re.compile(
     r"((?:,? (?:and|but|then|also|while|plus|finally|after that|&)\b)+,? |, | (?=without \w+ing ))"
 )
+_FRONTED = r"((?:in|on|at|behind|above|below|under|near|next to) [^,]+), ((?:add|put|place|remove) [^,]+)"
 _OPENS = (
-    rf"(?:please |just )?(?:{either(_COMMANDS - _NOUNS_TOO)} |{either(_NOUNS_TOO)} "
-    rf"(?:{either(w.DETERMINERS, w.PRONOUNS)}|left|right)\b|don'?t |do not |never |no |let's |what if |"
-    r"(?:can|could|would) |i (?:want|would|need)|i'd |there |(?:keep|leav|preserv|maintain|retain)ing |"
-    r"without \w+ing |(?:the )?camera |(?:\S+ ){1,4}(?:should|must|needs? to|stays?|remains?|says?|replies)\b)"
+    rf"(?:please |just )?(?:{either(w.COMMANDS - w.NOUNS_TOO)} "
+    rf"|{either(w.NOUNS_TOO)} (?:{either(w.DETERMINERS, w.PRONOUNS)}|left|right|down|up|out|off|rid)\b"
+    r"|(?:don'?t|do not|never|no|let's|what if|can|could|would|i want|i would|i need|i'd|there) "
+    r"|(?:keep|leav|preserv|maintain|retain)ing |without \w+ing |(?:the )?camera "
+    r"|(?:\S+ ){1,4}(?:should|must|needs? to|stays?|remains?|says?|replies)\b)"
 )
-
-_BASES = {re.sub("e$", "", verb): verb for verb in _COMMANDS} | {
-    "putt": "put",
-    "swapp": "swap",
-    "gett": "get",
-}
+_BASES = {gerund(verb).removesuffix("ing"): verb for verb in w.COMMANDS}
 _FILLER = (
-    r"^(?:(?:[-*•]|\d+[.)]|please|pls|kindly|hey|hi|ok|okay|now|also|and|but|then|first|next|finally|just|maybe|"
-    r"simply|(?:can|could|would|will) you(?: mind)?|(?:can|could|shall) (?:we|i)(?! (?:have|get|see))|let'?s|let us|"
-    r"try(?: to| and)?|i(?: want| need| would like|'d like)(?: you)? to|is it possible to|go ahead and|"
-    r"(?:make|be) sure(?: to| that)?|ensure(?: that)?|make it so(?: that)?|(?:how|what) about(?= \w+ing )),? )+"
+    r"^(?:(?:[-*•]|\d+[.)]|please|pls|kindly|hey|hi|ok|okay|now|also|and|but|then|first|next(?! to)|finally"
+    r"|just|only(?= the )|maybe|simply|(?:can|could|would|will) you(?: mind)?|let'?s|let us|go ahead and"
+    r"|(?:can|could|shall) (?:we|i)(?! (?:have|see|get(?! rid)))|try(?: to| and)?|is it possible to"
+    r"|i(?: want| need| would like|'d like)(?: you)? to|(?:make|be) sure(?: to| that)?|ensure(?: that)?"
+    r"|make it so(?: that)?|(?:how|what) about(?= \w+ing )),? )+"
     r"|,? (?:please|thanks|thank you|for me|as well|too)$"
 )
 _REWRITES = (
+    (r"\b(?:th|teh|hte|thr)(?= \w)", "the"),
     (r"\b(?:inst[a-z]{1,3}d of|in(?: the)? place of|rather than)\b", "instead of"),
     (r"^(?:what if|imagine(?: if| that)?|suppose|i wish|it would be \w+ if) (?:we |you )?", ""),
     (r"^(?:(?:let|have|make|can|could) there be|there(?: \w+(?: to)? be| is| are| was| were|'s)) ", "add "),
@@ -81,11 +50,10 @@ _REWRITES = (
     (r"^(?!let |make )(.+?) (?:should|must|could|needs? to|has to|have to|ought to) ", r"let \1 "),
     (r"^(?:can|could|should|would) ", "let "),
     (r"^(?:do not|dont|never|avoid|without(?= \w+ing )) ", "don't "),
-    (
-        r"^take (.+?) (?:out|away|off)\b(?: of)?( .+)?$",
-        lambda m: f"remove {m[1]}{m[2] and ' from' + m[2] or ''}",
-    ),
-    (r"^add (?=no )", ""),
+    (r"^take (.+?) (?:out|away|off)(?: of| from)?(?= the )", r"remove \1 from"),
+    (r"^take (.+?) (?:out|away|off)$", r"remove \1"),
+    (r"^leave nothing ", "remove everything "),
+    (r"^(?:add|leave|have) (?=no )", ""),
 )
 
 
@@ -94,16 +62,14 @@ class Wording:
 
     def __init__(self, instruction: str) -> None:
         self._quotes: list[str] = []
-        text = _QUOTED.sub(self._set_aside, re.sub("[\x02\x03]", " ", instruction))
-        self.sentences = [
-            sentence
-            for part in _SENTENCE.split(text.replace("’", "'"))
-            if any(map(str.isalnum, sentence := " ".join(part.split()).strip(" ,.!?")))
-            and not sentence.isdigit()
-        ]
+        text = _QUOTED.sub(
+            lambda m: self.set_aside(m[m.lastindex or 0]), re.sub("[\x02\x03]", " ", instruction)
+        )
+        parts = (" ".join(part.split()).strip(" ,.!?") for part in _SENTENCE.split(text.replace("’", "'")))
+        self.sentences = [part for part in parts if part and not part.isdigit()]  # Digits number a list.
 
-    def _set_aside(self, match: re.Match[str]) -> str:
-        self._quotes.append(next(filter(None, match.groups())))
+    def set_aside(self, words: str) -> str:
+        self._quotes.append(words)
         return f"\x02{len(self._quotes) - 1}\x03"
 
     def restore(self, rubric: Rubric) -> Rubric:
@@ -117,22 +83,24 @@ class Wording:
         return rubric.model_copy(update={k: fill(k, v) for k, v in quoting.items()}) if quoting else rubric
 
 
-def split_clauses(sentence: str) -> Iterator[tuple[str, str]]:
-    """Each clause with the words that joined it on. A joint counts only if a new verb follows it."""
+def split_clauses(sentence: str) -> Iterator[str]:
+    """A joint ends a clause only if a new verb follows it, so lists of things stay whole."""
+    if len(sentence) <= LONGEST and (fronted := pattern(_FRONTED).fullmatch(sentence)):
+        sentence = f"{fronted[2]} {uncapitalized(fronted[1])}"
     parts = _JOINT.split(sentence)
-    joint, clause = "", [parts[0]]
-    for between, part in zip(parts[1::2], parts[2::2], strict=True):
+    clause = [parts[0]]
+    for joint, part in zip(parts[1::2], parts[2::2], strict=True):
         if pattern(_OPENS).match(part + " "):
-            yield joint, "".join(clause)
-            joint, clause = between, [part]
+            yield "".join(clause)
+            clause = [part]
         else:
-            clause += [between, part]
-    yield joint, "".join(clause)
+            clause += [joint, part]
+    yield "".join(clause)
 
 
 def plain(clause: str) -> str:
     """As a bare command: "Could the dog be brown, please" is "let the dog be brown"."""
-    clause = pattern(_FILLER).sub("", clause + " " * (" " not in clause)).strip()
+    clause = uncapitalized(pattern(_FILLER).sub("", f"{clause} " if " " not in clause else clause).strip())
     for old, new in _REWRITES:
         clause = pattern(old).sub(new, clause, count=1)
     negation = "don't " if clause.lower().startswith("don't ") else ""
@@ -143,7 +111,7 @@ def plain(clause: str) -> str:
 def _command(verb: str, rest: str) -> str:
     """The command that a gerund or a slip of the keys stands for."""
     word = verb.lower()
-    if word in _COMMANDS or word in w.DETERMINERS or word in w.PRONOUNS:
+    if word in w.COMMANDS or word in w.DETERMINERS or word in w.PRONOUNS:
         return word
     if word.endswith("ing") and word[:-3] in _BASES and word not in w.ING_NOUNS:
         return _BASES[word[:-3]]

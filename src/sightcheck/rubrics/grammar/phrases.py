@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from sightcheck.rubrics import words as w
+from sightcheck.rubrics.grammar import words as w
 
 _SINGULARS = {plural: singular for singular, plural in w.IRREGULAR_PLURALS.items()}
 _PEOPLE = {"he": "man", "him": "man", "she": "woman", "her": "woman"}
@@ -36,7 +36,7 @@ def split_place(phrase: str) -> tuple[str, str]:
     tokens = phrase.split()
     for i, token in enumerate(tokens[1:], 1):
         word = token.lower()
-        starts = word in w.PREPOSITIONS - {"of"} or word in ("that", "which", "who") or is_gerund(word)
+        starts = word in w.PREPOSITIONS - {"of"} or word in w.RELATIVES or is_gerund(word)
         if starts and ends_noun(tokens[i - 1]):
             return " ".join(tokens[:i]), " ".join(tokens[i:])
     return phrase, ""
@@ -56,6 +56,18 @@ def ends_noun(token: str) -> bool:
 
 def is_plural(noun: str) -> bool:
     return noun in _SINGULARS or (noun.endswith("s") and not noun.endswith(("ss", "us", "is")))
+
+
+def is_counted(phrase: str) -> bool:
+    word = first(phrase)
+    return (word in w.NUMBERS or word.isdigit()) and word != "one"
+
+
+def uncapitalized(sentence: str) -> str:
+    """Without the capital that only marks a sentence's start."""
+    word, _, rest = sentence.partition(" ")
+    is_name = word[1:] != word[1:].lower() or (rest[:1].isupper() and word.lower() not in w.DETERMINERS)
+    return sentence if is_name else sentence[:1].lower() + sentence[1:]
 
 
 def is_adjective(token: str) -> bool:
@@ -97,7 +109,9 @@ def doing(phrase: str) -> str:
 
 def bare(phrase: str) -> str:
     """Without its article or quantifier."""
-    lead = r"^(?:(?:the|an?|this|that|these|those|any|some|all|every|each|both|my|our|your)(?: of)? )+"
+    lead = (
+        r"^(?:(?:the|an?|this|that|these|those|any|some|all|every|each|both|my|our|your|only|just)(?: of)? )+"
+    )
     return _PEOPLE.get(phrase.lower()) or pattern(lead).sub("", phrase)
 
 
@@ -108,16 +122,26 @@ def indefinite(phrase: str) -> str:
     noun = re.sub(r"^(?:his|her|its|their) ", "", bare(phrase))
     owner, owns, _ = split_place(noun)[0].partition("'s ")
     name = head(owner if owns else noun)
-    counted = first(noun) in w.DETERMINERS | {"more", "less", "lots"} or noun[:1].isdigit()
-    if counted or is_plural(name) or name in w.UNCOUNTED or name in w.PRONOUNS or not noun[:1].isalpha():
+    counted = (
+        first(noun) in w.DETERMINERS | {"lots"}
+        or noun[:1].isdigit()
+        or re.fullmatch(r"(?:more|less) \S+", noun)
+    )
+    if (
+        counted
+        or is_plural(name)
+        or name in w.UNCOUNTED
+        or name in w.PRONOUNS | w.VAGUE
+        or not noun[:1].isalpha()
+    ):
         return noun
-    return f"{'an' if pattern(r'(?!uni|use|one|eu)[aeiou]|hour').match(noun) else 'a'} {noun}"
+    return f"{'an' if pattern(r'(?!uni|us[ea]|one|eu)[aeiou]|hour').match(noun) else 'a'} {noun}"
 
 
 def definite(phrase: str) -> str:
     if phrase.lower() in _PEOPLE:
         return f"the {bare(phrase)}"
-    named = first(phrase) in w.DETERMINERS or first(phrase) in w.PRONOUNS or not phrase[:1].isalpha()
+    named = first(phrase) in w.DETERMINERS | w.PRONOUNS | w.VAGUE or not phrase[:1].isalpha()
     return phrase if named else f"the {phrase}"
 
 
@@ -145,9 +169,11 @@ def be(subject: str) -> str:
     return "Are" if is_plural(head(subject)) or subject.lower() in ("they", "them") else "Is"
 
 
-def items(phrase: str) -> list[str]:
+def items(phrase: str, *, bare_lists: bool = False) -> list[str]:
     """The things in a list. "Salt and pepper" stays whole: only an article shows where an item starts."""
     start = either(w.DETERMINERS)
     if pattern(r"\bbetween\b").search(phrase):
         return [phrase]
+    if bare_lists and pattern(r"(?:the )?\w+(?:, \w+)*,? and \w+").fullmatch(phrase):
+        return re.split(r",? and |, ", phrase)
     return pattern(rf"(?:,? (?:and|or|nor|as well as|plus)|,) (?={start} )").split(phrase)

@@ -1,49 +1,35 @@
 """The grammar of leaving things alone: "keep the sign", "don't change her face", "don't add a hat"."""
 
-from sightcheck.rubrics import phrases as p
-from sightcheck.rubrics import words as w
-from sightcheck.rubrics.clauses import QUOTE
-from sightcheck.rubrics.edits import read_edit
+import re
+
+from sightcheck.rubrics.grammar import phrases as p
+from sightcheck.rubrics.grammar import words as w
+from sightcheck.rubrics.grammar.captions import is_picture
+from sightcheck.rubrics.grammar.clauses import QUOTE
+from sightcheck.rubrics.grammar.edits import read_edit
 from sightcheck.rubrics.handbook import Brief
-from sightcheck.rubrics.states import is_picture
 from sightcheck.types import Rubric
 
 _SAME = (
     r"(?:exactly |completely )?(?:unchanged|untouched|unaltered|intact|alone|identical|the same|in place|"
     r"as (?:it |they )?(?:is|are|was|were)|the way it is)(?: as .+)?"
 )
-_ALTER = p.either(
-    w.REMOVE,
-    {
-        "change",
-        "alter",
-        "modify",
-        "touch",
-        "edit",
-        "move",
-        "replace",
-        "affect",
-        "cover",
-        "mute",
-        "distort",
-        "damage",
-        "affecting",
-        "touching",
-        "distorting",
-    },
-)
+_ALTER = p.either(w.REMOVE, w.TAMPER)
 _KEEPS = (
     rf"(?:keep|preserve|retain|maintain) (.+?)(?: {_SAME})?",
     rf"leave (?!out )(.+?)(?: {_SAME})?",
-    rf"(?:let )?(.+?) (?:(?:stays?|remains?|be|is|are)(?: kept| left)? {_SAME}|stays?|remains?|(?:be|is|are) (?:kept|preserved))",
+    rf"(?:let )?(.+?) (?:(?:stays?|remains?|be|is|are)(?: kept| left)? {_SAME}"
+    r"|stays?|remains?|(?:be|is|are) (?:kept|preserved))",
     rf"don't {_ALTER} (?!.* (?:to|into|with) )(.+)",
-    rf"don't let (.+?) (?:change|move|disappear|be (?:changed|altered|removed|touched))",
+    r"don't let (.+?) (?:change|move|disappear|be (?:changed|altered|removed|touched))",
     r"(?:change|touch|alter|do) (nothing)(?: else)?",
     r"(?:make )?no (?:other )?(changes)",
     rf"(nothing|everything)(?: else)? (?:changes|{_SAME})",
     r"let (nothing)(?: else)? change",
 )
-_EVERYTHING = r"(?:everything|anything|nothing|changes|all$|all else|the rest|(?:all )?(?:the )?other (?:parts|things|areas))"
+_EVERYTHING = (
+    r"(?:every|any|no)thing|changes|all$|all else|the rest$|(?:all |the )*other (?:parts|things|areas)"
+)
 _OF_VIDEO = (
     (frozenset({"camera", "framing"}), "Camera Motion"),
     (frozenset({"pace", "pacing", "speed", "timing", "tempo"}), "Pacing"),
@@ -57,22 +43,24 @@ def read_keep(clause: str, brief: Brief) -> list[Rubric]:
     """The rubrics for a clause that forbids a change; none for any other clause."""
     for text in _KEEPS:
         if match := p.pattern(text).fullmatch(clause):
-            return [rubric for thing in p.items(match[1]) for rubric in _keep(thing, brief)]
+            return [rubric for thing in p.items(match[1], bare_lists=True) for rubric in _keep(thing, brief)]
     if clause.startswith("don't "):
         return _forbid(clause.removeprefix("don't "))
     return []
 
 
 def _keep(thing: str, brief: Brief) -> list[Rubric]:
+    thing = re.sub(r"^the rest of ", "", thing)
     if p.pattern(_EVERYTHING).match(thing) or (
         is_picture(thing) and p.head(thing) not in ("style", "setting")
     ):
         return [Rubric(question="Is everything else as it was in the source?", criterion="Unedited Content")]
     subject = p.definite(thing)
     question = f"{p.be(subject)} {subject} the same as in the source?"
-    for words, criterion in _OF_VIDEO if brief.is_video else ():
-        if p.mentions(p.split_place(thing)[0], words):
-            return [Rubric(question=question, criterion=criterion)]
+    for cues, criterion in _OF_VIDEO if brief.is_video else ():
+        if p.mentions(p.split_place(thing)[0], cues):
+            sound = p.bare(thing) if criterion == "Audio Preservation" else ""
+            return [Rubric(question=question, criterion=criterion, shows=sound)]
     if p.head(thing) in ("face", "faces", "identity", "likeness", "features"):
         return [Rubric(question=question, criterion="Face Identity", subject=subject)]
     rubrics = [Rubric(question=question, criterion="Named Content", subject=subject)]
