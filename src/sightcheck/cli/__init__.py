@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from sightcheck.cli.doctor import doctor
+from sightcheck.cli.filter import filter_dataset
+from sightcheck.cli.rubrics import rubrics
+from sightcheck.cli.score import compare, demo, score
 from sightcheck.errors import SightcheckError
 
 app = typer.Typer(
@@ -13,6 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(score)
+app.command()(compare)
+app.command()(rubrics)
+app.command("filter")(filter_dataset)
+app.command()(doctor)
 
 
 def main() -> None:

@@ -29,7 +29,9 @@ class JudgeOptions:
     device: Annotated[str | None, Option(help="cpu, cuda, cuda:1, ... for a local model.")] = None
     precision: Annotated[str | None, Option(help="float32 or bfloat16, for a local model.")] = None
     concurrency: Annotated[int | None, Option(help="Most requests in flight per server.")] = None
-    no_sound: Annotated[bool, Option("--no-sound", help="The editor makes no sound; do not check it.")] = False
+    no_sound: Annotated[bool, Option("--no-sound", help="The editor makes no sound; do not check it.")] = (
+        False
+    )
 
     def load(self, **more: Any) -> "Judge":
         from sightcheck.judge import Judge

@@ -19,6 +19,8 @@ class Example:
 def examples() -> list[Example]:
     rows = map(json.loads, (FOLDER / "data.jsonl").read_text(encoding="utf-8").splitlines())
     return [
-        Example(r["id"], Sample(r["instruction"], FOLDER / r["candidate"], [FOLDER / r["source"]]), r["usable"])
+        Example(
+            r["id"], Sample(r["instruction"], FOLDER / r["candidate"], [FOLDER / r["source"]]), r["usable"]
+        )
         for r in rows
     ]

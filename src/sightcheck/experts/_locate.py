@@ -21,6 +21,8 @@ WHOLE_PICTURE = {"Style Change", "Lighting and Weather", "Background Change", "C
 """Criteria under which any pixel may change."""
 RETIMING = {"Action Pace", "Action Order", "Duration Change"}
 """Criteria under which a frame need not resemble the source's frame at the same time."""
+MOVING = {"Position and Size", "Action and Pose"}
+"""Criteria under which the place that a thing left changes too."""
 MOST_REGIONS = 4
 """Only this many, the largest, are considered as the place of the edit."""
 RIVAL_MARGIN = 1.0
@@ -105,9 +107,12 @@ def _edited_regions(
     boxes = [surround(region.box, candidate.frames[0]) for region in regions]
     chosen: set[int] = set()
     for rubric in wanted:
-        picture, caption = (candidate, rubric.shows) if rubric.shows else (source, rubric.hides or rubric.subject)
-        fits = [match(picture.still(box=box), caption) for box in boxes]
-        chosen |= {n for n, fit in enumerate(fits) if fit >= max(fits) - RIVAL_MARGIN}
+        sought = [(candidate, rubric.shows)] if rubric.shows else [(source, rubric.hides or rubric.subject)]
+        if rubric.criterion in MOVING and rubric.subject:
+            sought.append((source, rubric.subject))
+        for picture, caption in sought:
+            fits = [match(picture.still(box=box), caption) for box in boxes]
+            chosen |= {n for n, fit in enumerate(fits) if fit >= max(fits) - RIVAL_MARGIN}
     return [regions[n] for n in sorted(chosen)]
 
 

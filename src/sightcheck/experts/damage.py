@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from sightcheck.experts._encoders import patches
 from sightcheck.experts._locate import RETIMING, WHOLE_PICTURE, asks_for, key_frames, locate
+from sightcheck.experts._scale import above
 from sightcheck.media import Scene
 from sightcheck.media.change import SIDE
 from sightcheck.types import Box, Evidence, Rubric
@@ -18,13 +20,27 @@ CODEC_NOISE = 3.0
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if not scene.sources:
         return None
-    if scene.mask is None and asks_for(scene, WHOLE_PICTURE | RETIMING):
-        return Evidence(source="damage", probability=0.99, note="the instruction covers the whole picture")
-    found = [_check_frame(scene, index) for index in key_frames(scene.candidate, 2)]
+    whole = scene.mask is None and asks_for(scene, WHOLE_PICTURE | RETIMING)
+    found = [(_structure if whole else _pixels)(scene, index) for index in key_frames(scene.candidate, 2)]
     return min(found, key=lambda evidence: evidence.probability)
 
 
-def _check_frame(scene: Scene, index: int) -> Evidence:
+def _structure(scene: Scene, index: int) -> Evidence:
+    """Where every pixel may change, the things in the picture must still be the same things."""
+    located = locate(scene, index)
+    before, after = patches(located.source)[1:], patches(located.candidate)[1:]
+    moved = asks_for(scene, {"Camera Change"} | RETIMING)
+    kept = np.sort((before @ after.T).max(axis=1) if moved else (before * after).sum(axis=1))
+    # A new background or viewpoint leaves only the subject to compare; a new look must keep even the rest.
+    quarter = len(kept) // 4
+    partly = moved or asks_for(scene, {"Background Change"})
+    likeness = float(kept[-quarter:].mean() - 0.35 if partly else kept[:quarter].mean())
+    probability = above(likeness, 0.1, 0.15)
+    note = "" if probability > 0.7 else "things in the picture were replaced or lost"
+    return Evidence(source="damage", probability=probability, note=note, measurements={"likeness": likeness})
+
+
+def _pixels(scene: Scene, index: int) -> Evidence:
     located = locate(scene, index)
     change = located.change
     outside = np.maximum(change.distance - CODEC_NOISE, 0) * ~located.allowed

@@ -45,4 +45,6 @@ def _follows(candidate: Media, references: list[Media]) -> Evidence | None:
     shares = [float(np.sort(best)[-len(best) // 4 :].mean()) for best in found]
     probability = above(min(shares), 0.55, 0.05)
     note = "" if probability >= 0.5 else f"reference {int(np.argmin(shares)) + 1} is not in the candidate"
-    return Evidence(source="likeness", probability=probability, note=note, measurements={"found": min(shares)})
+    return Evidence(
+        source="likeness", probability=probability, note=note, measurements={"found": min(shares)}
+    )

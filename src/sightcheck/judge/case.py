@@ -39,7 +39,11 @@ class Bundle:
     def model_says(self) -> float | None:
         if not self.probed:
             return None
-        first = self.pool.probability(self.rubric.criterion, self.probed) if self.pool else self.probed[0].probability
+        first = (
+            self.pool.probability(self.rubric.criterion, self.probed)
+            if self.pool
+            else self.probed[0].probability
+        )
         if self.close_look is None:
             return first
         # A close look outweighs one direct answer, but not a calibrated pool of many.
@@ -58,7 +62,9 @@ class Bundle:
     def answer(self) -> Answer:
         evidence = (*self.measured, *self.probed, *([self.close_look] if self.close_look else ()))
         probability = self.probability
-        note = self.note or ("no expert could measure it, and the model cannot tell" if probability is None else "")
+        note = self.note or (
+            "no expert could measure it, and the model cannot tell" if probability is None else ""
+        )
         return Answer(**vars(self.rubric), probability=probability, evidence=evidence, note=note)
 
 

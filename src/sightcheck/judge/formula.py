@@ -58,7 +58,9 @@ class Formula(Record):
         exponents = self.exponents(answers)
         if not any(exponents):
             return None
-        terms = (e * math.log(max(a.probability or 0, FLOOR)) for a, e in zip(answers, exponents, strict=True))
+        terms = (
+            e * math.log(max(a.probability or 0, FLOOR)) for a, e in zip(answers, exponents, strict=True)
+        )
         return math.exp(math.fsum(terms))
 
     def categories(self, answers: Sequence[Answer]) -> dict[str, float]:

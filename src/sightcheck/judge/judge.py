@@ -76,13 +76,18 @@ class Judge:
         return Judge(folder, self.model, self.writer_model)
 
     def with_formula(
-        self, weights: Mapping[str, float] | None = None, keep: float | None = None, reject: float | None = None
+        self,
+        weights: Mapping[str, float] | None = None,
+        keep: float | None = None,
+        reject: float | None = None,
     ) -> "Judge":
         """Other category weights or thresholds. `reject` defaults to `keep`, which leaves no score to review."""
         handbooks = (self.folder.editing, self.folder.generation)
         known = {criterion.category for book in handbooks for criterion in book.criteria} | {"Custom"}
         if unknown := set(weights or ()) - known:
-            raise UsageError(f"There is no category {unknown.pop()!r}. There are: {', '.join(sorted(known))}.")
+            raise UsageError(
+                f"There is no category {unknown.pop()!r}. There are: {', '.join(sorted(known))}."
+            )
         if keep is None and reject is not None:
             raise UsageError("A reject threshold needs a keep threshold.")
         formulas = {kind: {"weights": dict(weights or {})} for kind in ("editing", "generation")}
@@ -100,7 +105,11 @@ class Judge:
     @cached_property
     def evidence_fingerprint(self) -> str:
         """A hash of all that moves a rubric's probability."""
-        untouched = {"formulas": True, "thresholds": True, "calibration": {"tasks": {"__all__": {"thresholds"}}}}
+        untouched = {
+            "formulas": True,
+            "thresholds": True,
+            "calibration": {"tasks": {"__all__": {"thresholds"}}},
+        }
         return digest(
             PATH_VERSION,
             self.folder.model_dump(mode="json", exclude=untouched),  # type: ignore[arg-type]
@@ -156,7 +165,9 @@ class Judge:
         if isinstance(sample, Sample) and sample.candidate is not None:
             sample = decode(sample, self.sampling)
         sources = [each if isinstance(each, Media) else load(each, self.sampling) for each in sample.sources]
-        likely: Task = "text-to-image" if not sources else "video-edit" if sources[0].is_clip else "image-edit"
+        likely: Task = (
+            "text-to-image" if not sources else "video-edit" if sources[0].is_clip else "image-edit"
+        )
         return Brief(
             sample.instruction,
             sample.task or likely,
@@ -235,7 +246,9 @@ def _named_by_folder(name: str | None, folder: Path) -> str | None:
         raise UsageError(f"The judge {folder} asks for the hosted model {name}. Name it yourself to use it.")
     inside = (folder / name).resolve()
     if name.startswith("~") or not inside.is_relative_to(folder.resolve()):
-        raise UsageError(f"The judge {folder} asks for {name}, which is outside it. Name it yourself to use it.")
+        raise UsageError(
+            f"The judge {folder} asks for {name}, which is outside it. Name it yourself to use it."
+        )
     return str(inside) if inside.is_dir() else name
 
 

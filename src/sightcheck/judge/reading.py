@@ -29,7 +29,9 @@ class Reading:
     looks: Sequence[Look]
 
 
-def read(model: Model, cache: Cache, samples: Sequence[Sequence[Reading]]) -> list[list[Evidence] | SampleError]:
+def read(
+    model: Model, cache: Cache, samples: Sequence[Sequence[Reading]]
+) -> list[list[Evidence] | SampleError]:
     """Each sample's evidence, one for each of its readings, or what stopped the model from answering."""
     plans = [_plan(readings) for readings in samples]
     keys = [{at: _key(model, ask) for at, ask in plan.items()} for plan in plans]

@@ -69,4 +69,6 @@ class Views:
         if not (self.one_picture and media.is_clip):
             return media
         indexes = key_frames(media, self._count)
-        return replace(media, frames=[media.frames[i] for i in indexes], times=[media.times[i] for i in indexes])
+        return replace(
+            media, frames=[media.frames[i] for i in indexes], times=[media.times[i] for i in indexes]
+        )

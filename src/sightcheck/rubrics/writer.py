@@ -1,6 +1,7 @@
 """Either writer behind one call, so that rivals get the same rubrics and each brief is written once."""
 
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from sightcheck.models import Model
 from sightcheck.rubrics.built_in import write_built_in
 from sightcheck.rubrics.handbook import Brief, Handbook
 from sightcheck.rubrics.model_writer import write_with_model
+from sightcheck.rubrics.review import review_gaps
 from sightcheck.types import Rubric
 
 
@@ -32,16 +34,22 @@ class Writer:
         with self._locks[hash(brief) % len(self._locks)]:
             return list(self._remembered(brief))
 
+    def gaps(self, brief: Brief, rubrics: Sequence[Rubric]) -> list[Rubric]:
+        """Extra rubrics for the requirements that `rubrics` leave uncovered."""
+        blind = [rubric.model_dump(exclude={"label"}) for rubric in rubrics]
+        with self._locks[hash(brief) % len(self._locks)]:
+            return self._stored(brief, blind, lambda: review_gaps(self.handbook, brief, rubrics, self.model))
+
     def _write(self, brief: Brief) -> list[Rubric]:
-        model = self.model
-        if model is None:
+        if (model := self.model) is None:
             return write_built_in(self.handbook, brief)
-        if self.cache is None:
-            return write_with_model(model, self.handbook, brief)
-        stored = self.cache.remember(
-            digest("rubrics", self.fingerprint, asdict(brief)),
-            lambda: [rubric.model_dump() for rubric in write_with_model(model, self.handbook, brief)],
-        )
+        return self._stored(brief, None, lambda: write_with_model(model, self.handbook, brief))
+
+    def _stored(self, brief: Brief, given: object, write: Callable[[], list[Rubric]]) -> list[Rubric]:
+        if self.model is None or self.cache is None:
+            return write()
+        key = digest("rubrics", self.fingerprint, asdict(brief), given)
+        stored = self.cache.remember(key, lambda: [rubric.model_dump() for rubric in write()])
         return [Rubric.model_validate(fields) for fields in stored]
 
 

@@ -1,0 +1,56 @@
+"""Verdicts as people read them."""
+
+import re
+
+from rich.console import Console
+from rich.status import Status
+from rich.table import Table
+from rich.text import Text
+
+from sightcheck.types import Answer, Verdict
+
+COLOURS = {"keep": "green", "review": "yellow", "reject": "red", None: "red"}
+
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def working() -> Status:
+    return Console(stderr=True).status("Judging. The first run downloads the models.")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text must not reach the terminal as control codes."""
+    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), style)
+
+
+def headline(verdict: Verdict) -> Text:
+    label = "ERROR" if verdict.score is None else f"{str(verdict.decision).upper()}  {verdict.score:.2f}"
+    return Text(label, f"bold {COLOURS[verdict.decision]}")
+
+
+def show_verdict(verdict: Verdict) -> None:
+    console.print(headline(verdict), plain(verdict.error or verdict.reason), sep="  ")
+    table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column()
+    for answer in verdict.rubrics:
+        probability = answer.probability
+        colour = "yellow" if probability is None else "green" if probability >= 0.5 else "red"
+        table.add_row(
+            Text("?" if probability is None else f"{probability:.2f}", colour), plain(answer.question)
+        )
+        if why := _why(answer):
+            table.add_row("", plain(why, "dim"))
+    if verdict.rubrics:
+        console.print(table)
+    if verdict.calibrated is False:
+        console.print(
+            "  Not calibrated for this model and setting: the decision rests on raw answers.", style="dim"
+        )
+    if verdict.hard_answers:
+        console.print("  The model gives no probabilities, so its answers are 0 or 1.", style="dim")
+
+
+def _why(answer: Answer) -> str:
+    faults = [found for found in answer.evidence if found.note and found.probability < 0.5]
+    return "; ".join(filter(None, [*(f"{found.source}: {found.note}" for found in faults), answer.note]))
