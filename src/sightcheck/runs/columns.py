@@ -32,7 +32,7 @@ class Columns:
         for name in self.chosen:
             if name not in COLUMNS:
                 raise UsageError(
-                    f"Cannot map {name!r}. Write NAME=YOUR_COLUMN, where NAME is one of: {', '.join(COLUMNS)}."
+                    f"Cannot map {name!r}. Write NAME=YOUR_COLUMN, with NAME one of: {', '.join(COLUMNS)}."
                 )
         taken = set(map(_plain, self.chosen.values()))
         self._spellings = {

@@ -29,6 +29,8 @@ class Dataset:
         self.folder = self.path.parent.resolve()
         self.names: set[str] = set()
         """Our names for the columns that some row has."""
+        self.pairs = 0
+        """How many rows have the columns of a preference row."""
         self._columns, self._need_candidate = Columns(columns), need_candidate
         self._version = self._current_version()
         self._length = 0
@@ -63,6 +65,7 @@ class Dataset:
             db.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, line INTEGER) WITHOUT ROWID")
             for row in self._rows(skim=True):
                 self._length += 1
+                self.pairs += "candidate_a" in row.names
                 self.names.update(row.names)
                 if first is None or (first.error and not row.error):
                     first = row

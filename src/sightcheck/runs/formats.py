@@ -3,7 +3,9 @@
 import base64
 import csv
 import datetime
+import io
 import json
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
@@ -46,6 +48,13 @@ def to_json(fields: Mapping[str, Any]) -> str:
 def create(path: Path) -> TextIO:
     """A file for `to_json` lines. Half a surrogate pair is written as its JSON escape."""
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def standard_output() -> TextIO:
+    """Standard output, encoded as `create` does whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    return sys.stdout
 
 
 def _as_text(value: object) -> str:

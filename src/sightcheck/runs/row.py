@@ -1,43 +1,27 @@
 """One row of a dataset: its samples, its labels, and the result it becomes."""
 
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
 from sightcheck.errors import SampleError, UsageError
+from sightcheck.runs import cells
 from sightcheck.runs.columns import MEDIA
 from sightcheck.runs.formats import to_json
 from sightcheck.types import MediaInput, Rubric, Sample, Task, Verdict
 
 T = TypeVar("T")
-Preference = Literal["a", "b", "tie"]
 
 VERDICT_KEYS = ("verdict", "verdict_a", "verdict_b")
 _TASKS = get_args(Task)
 _NOT_A_PATH = re.compile(r"data:|\w\w+://")
-_NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "none", "-")
-_TRUTH = {
-    **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False),
-}
-_VOTES: dict[str, Preference] = {
-    "a": "a",
-    "b": "b",
-    "tie": "tie",
-    "leftvote": "a",
-    "rightvote": "b",
-    "tievote": "tie",
-    "bothbad_vote": "tie",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +48,7 @@ class Row:
 
     @property
     def id(self) -> str:
-        return _name(self.get("id")) or str(self.number)
+        return cells.name(self.get("id")) or str(self.number)
 
     @property
     def is_pair(self) -> bool:
@@ -76,7 +60,7 @@ class Row:
         try:
             return self._samples()
         except ValueError as error:
-            raise SampleError(f"line {self.line}: {_explain(error)}") from error
+            raise SampleError(f"line {self.line}: {cells.explain(error)}") from error
 
     def _samples(self) -> list[Sample]:
         if self.error:
@@ -87,14 +71,14 @@ class Row:
         if task is not None and (task := str(task).strip().lower().replace("_", "-")) not in _TASKS:
             raise ValueError(f"task {task!r} is not one of {', '.join(_TASKS)}; --column task= ignores it")
         sources, references, mask = self._media("source"), self._media("references"), self._one("mask")
-        rubrics = _rubrics(self.get("rubrics"))
+        rubrics = cells.rubrics(self.get("rubrics"))
         samples = []
         for name in ("candidate_a", "candidate_b") if self.is_pair else ("candidate",):
             candidate = self._one(name)
             if candidate is None and self.need_candidate:
                 text = "; a text response cannot be judged yet" if self.get("response") else ""
                 raise ValueError(f"no {name}{text}")
-            samples.append(Sample(instruction, candidate, sources, references, mask, task, rubrics))
+            samples.append(Sample(instruction.strip(), candidate, sources, references, mask, task, rubrics))
         return samples
 
     def _one(self, name: str) -> MediaInput | None:
@@ -104,7 +88,7 @@ class Row:
         return media[0] if media else None
 
     def _media(self, name: str) -> list[MediaInput]:
-        value = _unpacked(self.get(name))
+        value = cells.unpacked(self.get(name))
         media = []
         for item in value if isinstance(value, list) else [] if value is None else [value]:
             if isinstance(item, dict) and item.keys() & {"bytes", "path"}:  # as Hugging Face stores media
@@ -123,41 +107,41 @@ class Row:
 
     @property
     def rating(self) -> float | None:
-        return self._label("rating", _number)
+        return self._label("rating", cells.number)
 
     @property
     def ratings(self) -> dict[str, float]:
-        return self._label("ratings", _numbers) or {}
+        return self._label("ratings", cells.numbers) or {}
 
     @property
     def usable(self) -> bool | None:
-        return self._label("usable", _truth)
+        return self._label("usable", cells.truth)
 
     @property
-    def preference(self) -> Preference | None:
-        return self._label("preference", lambda value: _preference(value, self.get("comparison_type")))
+    def preference(self) -> cells.Preference | None:
+        return self._label("preference", lambda value: cells.preference(value, self.get("comparison_type")))
 
     @property
     def rubrics(self) -> list[Rubric] | None:
         """The user's own, with any labels."""
-        return self._label("rubrics", _rubrics)
+        return self._label("rubrics", cells.rubrics)
 
     @property
     def note(self) -> str:
-        return _name(self.get("note")) or ""
+        return cells.name(self.get("note")) or ""
 
     @property
     def group(self) -> str | None:
-        return _name(self.get("group"))
+        return cells.name(self.get("group"))
 
     def _label(self, name: str, parse: Callable[[Any], T]) -> T | None:
         value = self.get(name)
-        if value is None or (isinstance(value, str) and value.strip().lower() in _NO_LABEL):
+        if value is None or (isinstance(value, str) and value.strip().lower() in cells.NO_LABEL):
             return None
         try:
             return parse(value)
         except ValueError as error:
-            raise UsageError(f"line {self.line}: {name} is {value!r:.60}: {_explain(error)}") from error
+            raise UsageError(f"line {self.line}: {name} is {value!r:.60}: {cells.explain(error)}") from error
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -166,7 +150,7 @@ class Row:
         try:
             return [Verdict.model_validate(verdict) for verdict in stored if verdict]
         except ValidationError as error:
-            raise UsageError(f"line {self.line}: the verdict is damaged: {_explain(error)}") from error
+            raise UsageError(f"line {self.line}: the verdict is damaged: {cells.explain(error)}") from error
 
     @property
     def _verdict_keys(self) -> tuple[str, ...]:
@@ -187,7 +171,7 @@ class Row:
             return value | {"path": self._moved(value["path"], route)}
         if not isinstance(value, str) or not value or _NOT_A_PATH.match(value):
             return value
-        if (unpacked := _unpacked(value)) is not value:
+        if (unpacked := cells.unpacked(value)) is not value:
             return json.dumps(self._moved(unpacked, route), ensure_ascii=False)
         path = self._path(value)
         return value if os.path.isabs(path) else os.path.normpath(f"{route}/{path}")  # noqa: PTH117
@@ -206,75 +190,10 @@ class Row:
 
 def stored_verdict(value: Any) -> dict[str, Any] | None:
     """The value, if it is a verdict and not something else in a column of that name."""
-    value = _unpacked(value)
+    value = cells.unpacked(value)
     return value if isinstance(value, dict) and {"status", "score"} <= value.keys() else None
 
 
 @lru_cache(16)
 def _route(start: Path, end: Path) -> str:
     return os.path.relpath(end.resolve(), start.resolve())
-
-
-def _unpacked(value: Any) -> Any:
-    """A list or object that a CSV cell holds as JSON; any other value as it is."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
-
-
-def _explain(error: ValueError) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    first = error.errors()[0]
-    return f"{error.title.lower()} {'.'.join(map(str, first['loc']))}: {first['msg']}"
-
-
-def _name(value: Any) -> str | None:
-    # A column of whole numbers with a gap in it comes back from pandas as floats.
-    whole = isinstance(value, float) and value.is_integer()
-    return None if value is None else str(int(value) if whole else value).strip()
-
-
-def _number(value: Any) -> float:
-    text = str(value).strip()
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise ValueError("the comma could mark decimals or thousands; write it with a point, or neither")
-    with suppress(ValueError):
-        if math.isfinite(number := float(text.replace(",", "."))):
-            return number
-    raise ValueError("write a number")
-
-
-def _numbers(value: Any) -> dict[str, float]:
-    if not isinstance(value := _unpacked(value), dict):
-        raise ValueError('write a JSON object, such as {"quality": 0.8}')
-    return {name: _number(number) for name, number in value.items() if number is not None}
-
-
-def _truth(value: Any) -> bool:
-    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
-        raise ValueError("write true or false")
-    return truth
-
-
-def _preference(value: Any, comparison: Any) -> Preference:
-    text = str(value).replace(" ", "").lower()
-    if text in _VOTES:
-        return _VOTES[text]
-    # EditReward-Bench ranks a whole set ("B>A=C") and names the two that the row compares ("AvsC").
-    places = {name: place for place, tied in enumerate(text.split(">")) for name in tied.split("=")}
-    a, _, b = str(comparison or "AvsB").replace(" ", "").lower().partition("vs")
-    if a not in places or b not in places:
-        raise ValueError("write a, b or tie")
-    return "tie" if places[a] == places[b] else "a" if places[a] < places[b] else "b"
-
-
-def _rubrics(value: Any) -> list[Rubric] | None:
-    if (value := _unpacked(value)) is None:
-        return None
-    if not isinstance(value, list) or not all(isinstance(item, str | dict) for item in value):
-        raise ValueError('rubrics should be a JSON list, such as [{"question": "Is the cup red?"}]')
-    items = ({"question": item} if isinstance(item, str) else item for item in value)
-    # Parquet fills in, as null, every key that any row has.
-    return [Rubric(**{k: v for k, v in item.items() if v is not None}) for item in items] or None

@@ -1,0 +1,134 @@
+"""A run: score what the journal lacks, then read every verdict back in the dataset's order."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TextIO
+
+from sightcheck.cache import digest
+from sightcheck.errors import SampleError
+from sightcheck.media import sample_digest
+from sightcheck.runs import formats
+from sightcheck.runs.dataset import Dataset
+from sightcheck.runs.output import Output
+from sightcheck.runs.row import Row
+from sightcheck.runs.scorer import Job, Scorer, ahead, batched
+from sightcheck.types import Decision, Sample, Verdict
+
+if TYPE_CHECKING:
+    pass
+
+Outcome = Decision | Literal["error"]
+OUTCOME_FILES: dict[Outcome, str] = {
+    "keep": "kept.jsonl",
+    "review": "review.jsonl",
+    "reject": "rejected.jsonl",
+    "error": "errors.jsonl",
+}
+_PRECEDENCE: tuple[Outcome, ...] = ("error", "keep", "review", "reject")
+
+HASHING_THREADS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    row: Row
+    verdicts: list[Verdict]
+
+    @property
+    def outcome(self) -> Outcome:
+        """A preference row is an error if either verdict is, and otherwise follows its better candidate."""
+        return min((verdict.decision or "error" for verdict in self.verdicts), key=_PRECEDENCE.index)
+
+
+class Run:
+    """One judge over one dataset, into an Output that has been entered. `score`, then `write`."""
+
+    def __init__(self, dataset: Dataset, scorer: Scorer, output: Output) -> None:
+        self.dataset, self.scorer, self.output = dataset, scorer, output
+        self.judge = scorer.judge
+        """Whose weights and thresholds the results get. It may be replaced by one `with_formula`."""
+        self.reused = self.scored = 0
+        """Samples found in the journal, and samples newly given a score."""
+        self.first_failure = ""
+
+    def score(self, advance: Callable[[int], object] = lambda samples: None) -> None:
+        """Give every sample a verdict. `advance` hears how many more are done."""
+        with closing(self.scorer):
+            for batch in self.scorer.score(self._missing(advance)):
+                self.output.journal.record(batch)
+                self.scored += sum(verdict.status == "ok" for _, verdict in batch)
+                advance(len(batch))
+        self.output.journal.commit()
+
+    def _missing(self, advance: Callable[[int], object]) -> Iterator[Job]:
+        journal = self.output.journal
+        judge = digest(self.judge.evidence_fingerprint, self.scorer.settings.stop_early)
+        # Hashing reads every media file, so it runs beside the model too.
+        chunks = ahead(_identify, batched(self.dataset, 16), HASHING_THREADS, HASHING_THREADS)
+        for position, found in enumerate(chain.from_iterable(chunks)):
+            if isinstance(found, SampleError):
+                journal.plan(position, None)
+                journal.record([(position, self._failure(str(found)))])
+            elif journal.plan(position, digest(judge, found[0])):
+                self.reused += 1
+            else:
+                yield position, found[1]
+                continue
+            advance(1)
+
+    def _failure(self, message: str) -> Verdict:
+        message = message.encode(errors="backslashreplace").decode()
+        return Verdict(status="error", error=message, judge=self.judge.fingerprint)
+
+    def results(self, wanted: Callable[[Row], bool] = lambda row: True) -> Iterator[Result]:
+        """After `score`: one result for each row, in order."""
+        stored, fingerprint = self.output.journal.verdicts(), self.judge.fingerprint
+
+        def current(text: str) -> Verdict:
+            verdict = Verdict.model_validate_json(text)
+            if verdict.judge == fingerprint:
+                return verdict
+            return self.judge.rescore(verdict) if verdict.status == "ok" else self._failure(verdict.error)
+
+        for row in self.dataset:
+            texts = list(islice(stored, 1 + row.is_pair))
+            if wanted(row):
+                yield Result(row, list(map(current, texts)))
+
+    def write(self, files: Mapping[Outcome, str], *, derived: Iterable[str] = ()) -> Counter[Outcome]:
+        """Write each result to the file named for its outcome, and count the outcomes."""
+        names = list(dict.fromkeys(files.values()))
+        with self.output.replacing(names, derived=list(derived)) as drafts, ExitStack() as stack:
+            opened = [stack.enter_context(formats.create(draft)) for draft in drafts]
+            return self.send({outcome: opened[names.index(name)] for outcome, name in files.items()})
+
+    def send(self, streams: Mapping[Outcome, TextIO]) -> Counter[Outcome]:
+        counts: Counter[Outcome] = Counter()
+        folder = Path.cwd() / self.output.folder
+        for result in self.results():
+            counts[outcome := result.outcome] += 1
+            streams[outcome].write(result.row.result(result.verdicts, folder))
+            if outcome == "error" and not self.first_failure:
+                self.first_failure = f"row {result.row.id}: {max(v.error for v in result.verdicts)}"
+        return counts
+
+
+def _identify(rows: list[Row]) -> list[tuple[str, Sample] | SampleError]:
+    """Each sample with a hash of its content, or why it has none."""
+    found: list[tuple[str, Sample] | SampleError] = []
+    for row in rows:
+        try:
+            samples = row.samples()
+        except SampleError as error:
+            found += [error] * (1 + row.is_pair)
+            continue
+        for sample in samples:
+            try:
+                found.append((sample_digest(sample), sample))
+            except SampleError as error:
+                found.append(error)
+    return found
