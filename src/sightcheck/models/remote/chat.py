@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from sightcheck.errors import ModelUnavailableError, ReplyError
 from sightcheck.models.model import Part
 from sightcheck.models.remote.address import Address
+from sightcheck.models.remote.chat_shapes import Cards, Completion, Properties
+from sightcheck.models.remote.parts import text_and_jpegs
 from sightcheck.models.remote.replies import Reply
 from sightcheck.models.remote.server import (
     ATTEMPTS,
@@ -20,7 +22,6 @@ from sightcheck.models.remote.server import (
     Options,
     Request,
     Server,
-    text_and_jpegs,
 )
 
 _OWNERS = {"vllm": "vLLM", "sglang": "SGLang", "llamacpp": "llama.cpp", "library": "Ollama"}
@@ -36,64 +37,6 @@ _WANTED: dict[str, list[list[Options]]] = {
     "Ollama": [_NO_EFFORT, _GREEDY, _LOGPROBS],
     "OpenAI": [_NO_EFFORT, _GREEDY, _LOGPROBS, [{"prompt_cache_breakpoint": {"mode": "explicit"}}]],
 }
-
-
-# The SDK does not check replies, so the parts that are read are declared here.
-class _Alternative(BaseModel):
-    token: str
-    logprob: float = Field(le=1e-3)
-
-
-class _Position(BaseModel):
-    top_logprobs: list[_Alternative] | None = None
-
-
-class _Logprobs(BaseModel):
-    content: list[_Position] | None = None
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
-
-
-class _Details(BaseModel):
-    cached_tokens: int | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-
-
-class _Card(BaseModel):
-    id: str
-    aliases: list[str] | None = None
-    owned_by: str | None = None
-    root: Any = None
-    meta: dict[str, Any] | None = None
-
-
-class _Cards(BaseModel):
-    data: list[_Card] | None
-
-
-class _Properties(BaseModel):
-    total_slots: int
 
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -134,7 +77,7 @@ class ChatServer(Server):
     def _identify(self) -> None:
         """Find the model in the server's list, since some servers answer to any name."""
         try:
-            cards = self._call("/models", _Cards).data or []
+            cards = self._call("/models", Cards).data or []
         except ModelUnavailableError:
             if self.model:
                 return  # A gateway may keep no list. The probe will meet a wrong key or address.
@@ -153,22 +96,22 @@ class ChatServer(Server):
             self.slots = 1
         if self.kind == "llama.cpp":
             with suppress(ReplyError, ModelUnavailableError):  # A proxy may pass on /v1 alone.
-                slots = self._call(f"{self._url.removesuffix('/v1')}/props", _Properties).total_slots
+                slots = self._call(f"{self._url.removesuffix('/v1')}/props", Properties).total_slots
                 self.slots = max(slots, 1)
 
     def encode(self, parts: Sequence[Part]) -> list[Any]:
         content: list[dict[str, Any]] = []
         for piece in (piece for part in parts for piece in text_and_jpegs(part)):
             if isinstance(piece, str):
-                content += _text(piece)
+                content.append({"type": "text", "text": piece})
             else:
                 url = f"data:image/jpeg;base64,{base64.b64encode(piece).decode()}"
                 content.append({"type": "image_url", "image_url": {"url": url}})
         return content
 
     def post(self, request: Request, options: Options) -> Reply:
-        body, content = dict(options), [*request.prefix, *_text(request.text)]
-        if mark := body.pop("prompt_cache_breakpoint", None):
+        body, content = dict(options), [*request.prefix, *self.encode([request.text])]
+        if (mark := body.pop("prompt_cache_breakpoint", None)) and content:
             end = max(len(request.prefix) - 1, 0)
             content[end] = content[end] | {"prompt_cache_breakpoint": mark}
         if (top := body.pop("top_logprobs", None)) and request.logprobs:
@@ -181,7 +124,7 @@ class ChatServer(Server):
             body["id_slot"] = request.slot
         system = [{"role": "system", "content": request.system}] if request.system else []
         body |= {"model": self.model, "messages": [*system, {"role": "user", "content": content}]}
-        return _reply(self._call("/chat/completions", _Completion, body))
+        return self._call("/chat/completions", Completion, body).reply()
 
     def _call(self, path: str, shape: type[Shape], body: Options | None = None) -> Shape:
         # The SDK's typed methods walk every message in Python, which would limit the request rate.
@@ -199,22 +142,3 @@ class ChatServer(Server):
         except ValidationError:
             text = self.address.hide_key(raw.decode(errors="replace"))
             raise ReplyError(f"{self.address.url} sent a malformed reply: {text[:200]!r}") from None
-
-
-def _text(text: str) -> list[dict[str, Any]]:
-    return [{"type": "text", "text": text}] if text.strip() else []  # Anthropic rejects a blank part.
-
-
-def _reply(completion: _Completion) -> Reply:
-    choice, usage = completion.choices[0], completion.usage or _Usage()
-    message, positions = choice.message, (choice.logprobs or _Logprobs()).content or []
-    return Reply(
-        text=message.refusal or message.content or "",
-        alternatives=[[(a.token, a.logprob) for a in position.top_logprobs or ()] for position in positions],
-        cut_off=choice.finish_reason == "length",
-        refused=bool(message.refusal) or choice.finish_reason in ("content_filter", "refusal"),
-        reasoned=bool(message.reasoning or message.reasoning_content),
-        prompt_tokens=usage.prompt_tokens or 0,
-        cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
-        completion_tokens=usage.completion_tokens or 0,
-    )

@@ -6,8 +6,9 @@ from typing import Any
 from sightcheck.errors import ModelUnavailableError, ReplyError
 from sightcheck.media import encode_clip
 from sightcheck.models.model import Part
+from sightcheck.models.remote.parts import text_and_jpegs
 from sightcheck.models.remote.replies import Reply
-from sightcheck.models.remote.server import ATTEMPTS, THINKING_ROOM, Options, Request, Server, text_and_jpegs
+from sightcheck.models.remote.server import ATTEMPTS, THINKING_ROOM, Options, Request, Server
 
 _MOST_FPS = 24
 _LEAST_THINKING: list[Options] = [
@@ -80,7 +81,6 @@ def _encode(part: Part) -> list[dict[str, Any]]:
             if isinstance(piece, str)
             else {"inline_data": {"mime_type": "image/jpeg", "data": piece}}
             for piece in text_and_jpegs(part)
-            if piece
         ]
     video = {"mime_type": "video/mp4", "data": encode_clip(part, max(part.frames[0].shape[:2]))}
     return [
@@ -104,7 +104,7 @@ def _reply(response: Any) -> Reply:
             [(a.token or "", min(a.log_probability or 0.0, 0.0)) for a in position.candidates or ()]
             for position in positions
         ],
-        cut_off=bool(candidate) and candidate.finish_reason == "MAX_TOKENS",
+        cut_off=candidate is not None and candidate.finish_reason == "MAX_TOKENS",
         refused=not candidate or candidate.finish_reason not in ("STOP", "MAX_TOKENS"),
         reasoned=thought > 0,
         prompt_tokens=prompt,

@@ -47,7 +47,8 @@ class RemoteModel:
         self._waiting = [_server(address, model, concurrency, provider) for address in addresses]
         self._started: list[Server] = []
         self.hears = self._waiting[0].hears
-        self.batch_size = concurrency * len(addresses)
+        # Twice the limit, so that some asks' media are encoded while others wait for replies.
+        self.batch_size = 2 * concurrency * len(addresses)
         self._homes: OrderedDict[str, Server] = OrderedDict()
         self._load: Counter[Server] = Counter()
         self._has_seen = False

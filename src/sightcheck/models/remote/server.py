@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sightcheck.errors import ModelUnavailableError, ReplyError, UsageError
-from sightcheck.media import Media, encode_picture
+from sightcheck.media import Media
 from sightcheck.models.model import Part
 from sightcheck.models.prompts import isolated_prompt
 from sightcheck.models.remote.address import Address
@@ -217,17 +217,6 @@ class Server(ABC):
                 f"{url} has no model {self.model!r}, or is the wrong address: {detail}"
             )
         return RequestError(f"{url} answered {status}: {detail}", status)
-
-
-def text_and_jpegs(part: Part) -> Iterator[str | bytes]:
-    """A clip becomes its sampled frames, the one form of video that every server takes."""
-    if isinstance(part, str):
-        yield part
-        return
-    for frame, seconds in zip(part.frames, part.times, strict=True):
-        if part.is_clip:
-            yield f"Frame at {seconds:.2f} s:"
-        yield encode_picture(frame, "jpeg")
 
 
 def _timeout() -> float:
