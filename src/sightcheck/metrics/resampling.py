@@ -92,7 +92,7 @@ def folds(groups: ArrayLike, k: int = 5, seed: int = 0) -> list[tuple[Array, Arr
 
 
 def split(groups: ArrayLike, share: float = 0.7, seed: int = 0) -> tuple[Array, Array]:
-    """Row numbers of two parts, neither empty. The first is cut as near `share` of the rows as groups allow."""
+    """Row numbers of two parts, neither empty. The first is as near `share` of the rows as groups allow."""
     place = _shuffled(groups, seed)
     ends = np.bincount(place).cumsum()
     if len(ends) < 2 or not 0 < share < 1:

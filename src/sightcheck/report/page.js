@@ -1,0 +1,183 @@
+"use strict";
+// Users' text only ever enters the page as text nodes.
+
+const PAGE = 30;
+const $ = (selector) => document.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const cards = all('script[type="application/json"]').map((script) => JSON.parse(script.textContent));
+const copies = Object.assign({}, ...cards.map((card) => card.copies));
+const filters = new Map();
+let matches = [];
+
+const fails = (found) => found.probability !== null && found.probability < 0.5;
+const tone = (found) => (found.probability === null ? "review" : fails(found) ? "reject" : "keep");
+const fixed = (number) => (number === null ? "?" : number.toFixed(2));
+const byText = new Intl.Collator(undefined, { numeric: true }).compare;
+
+const TESTS = {
+  outcome: (card, value) => card.outcome === value,
+  bin: (card, value) => card.bin === Number(value),
+  cause: (card, value) => card.cause === value,
+  criterion: (card, value) => card.rubrics.some((rubric) => rubric.criterion === value && fails(rubric)),
+};
+const ORDERS = {
+  low: (a, b) => (a.score ?? 2) - (b.score ?? 2),
+  high: (a, b) => (b.score ?? -1) - (a.score ?? -1),
+  id: () => 0,
+  instruction: (a, b) => byText(a.instruction, b.instruction),
+};
+
+for (const card of cards) {
+  const rubrics = card.rubrics.flatMap((r) => [r.question, r.criterion, r.note, ...r.evidence.map((e) => e.note)]);
+  const files = card.media.map((media) => media.name);
+  card.text = [card.id, card.instruction, card.reason, ...files, ...rubrics].join("\n").toLowerCase();
+}
+
+function make(tag, properties, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const node = Object.assign(document.createElement(name), properties);
+  node.classList.add(...classes);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function player(media) {
+  const picture = make("img", { src: copies[media.picture], alt: media.role });
+  if (!media.clip && !media.link) return picture;
+  const src = copies[media.clip] ?? media.link;
+  const video = make("video", { src, poster: picture.src, controls: true, loop: true, preload: "metadata" });
+  video.onerror = () => {
+    video.closest("figure")?.append(make("p.problem", {}, "First frame only: the browser cannot play this clip."));
+    video.replaceWith(picture);
+  };
+  return video;
+}
+
+function figure(media) {
+  const caption = make("figcaption", { title: media.name }, make("b", {}, media.role), ` ${media.name}`);
+  if (!media.picture) return make("figure", {}, media.problem && make("p.problem.absent", {}, media.problem), caption);
+  const frame = make("div.frame", {}, player(media), make("i.box", { hidden: true }));
+  frame.style.setProperty("--ratio", media.ratio);
+  frame.dataset.role = media.role;
+  const still = media.is_clip && !media.clip && !media.link;
+  return make("figure", {}, frame, caption, still && make("p.problem", {}, "First frame only."));
+}
+
+function locate(article, { box, time }) {
+  for (const frame of all('[data-role="Source"], [data-role="Candidate"]', article)) {
+    const [shown, outline] = frame.children;
+    if (time !== undefined && shown.pause) {
+      shown.pause();
+      shown.currentTime = time + 0.002; // A time on a frame's very edge may round to the frame before.
+    }
+    outline.hidden = !box;
+    if (box) outline.style.inset = [box[1], 1 - box[2], 1 - box[3], box[0]].map((side) => `${100 * side}%`).join(" ");
+  }
+}
+
+function evidence(found) {
+  const numbers = Object.entries(found.measurements ?? {}).map(([name, n]) => `${name} ${+n.toPrecision(4)}`);
+  const crops = found.crops.map(({ role, picture }) =>
+    make("span", {}, make("img", { src: copies[picture], alt: "" }), role),
+  );
+  const onclick = (event) => locate(event.target.closest("article"), found);
+  const when = found.time === undefined ? "" : ` at ${fixed(found.time)} s`;
+  const placed = found.box || when;
+  return make(
+    "li",
+    {},
+    make("b", {}, found.source),
+    ` ${fixed(found.probability)}${when}`,
+    found.note && ` · ${found.note}`,
+    numbers.length && make("small", {}, numbers.join(" · ")),
+    placed && make("button.crops", { onclick, title: "Show where" }, ...(crops.length ? crops : ["Show where"])),
+  );
+}
+
+function rubric(answer, index) {
+  const fill = make("i");
+  fill.style.width = `${100 * (answer.probability ?? 0)}%`;
+  return make(
+    `details.${tone(answer)}`,
+    { open: index < 2 && tone(answer) !== "keep" },
+    make(
+      "summary",
+      {},
+      make("b", {}, fixed(answer.probability)),
+      make("span.bar", {}, fill),
+      make("span", {}, answer.question, " ", make("small", {}, answer.criterion)),
+    ),
+    make("ul", {}, answer.note && make("li", {}, answer.note), ...answer.evidence.map(evidence)),
+  );
+}
+
+function playTogether(event) {
+  for (const video of all("video", event.target.closest("article"))) {
+    video.currentTime = 0;
+    video.muted = video.parentNode.dataset.role !== "Candidate";
+    video.play().catch(() => {}); // Pausing at once rejects it; a clip that cannot play says so itself.
+  }
+}
+
+function article(card) {
+  const rubrics = [...card.rubrics].sort((a, b) => (a.probability ?? 0.5) - (b.probability ?? 0.5));
+  const clips = card.media.filter((media) => media.clip || media.link).length;
+  return make(
+    "article.panel",
+    {},
+    make(
+      "header",
+      {},
+      make(`span.badge.${card.outcome}`, {}, card.outcome, card.score !== null && make("b", {}, fixed(card.score))),
+      make("h3", { dir: "auto" }, card.instruction),
+      make("code", {}, card.id),
+    ),
+    card.reason && make("p.reason", {}, card.reason),
+    make(
+      "div.media",
+      {},
+      ...card.media.map(figure),
+      clips > 1 && make("button.together", { onclick: playTogether }, "▶ Play together"),
+    ),
+    make(
+      "div.rubrics",
+      {},
+      make("p.categories", {}, ...card.categories.map(([name, n]) => make("span", {}, `${name} `, make("b", {}, fixed(n))))),
+      ...rubrics.map(rubric),
+    ),
+  );
+}
+
+function showMore() {
+  const list = $("#list");
+  list.append(...matches.slice(list.children.length, list.children.length + PAGE).map(article));
+  $("#more").hidden = list.children.length === matches.length;
+}
+
+function toggle(button) {
+  const { filter } = button.dataset;
+  if (filters.get(filter) === button) filters.delete(filter);
+  else filters.set(filter, button);
+  update();
+}
+
+function update() {
+  const words = $("#search").value.toLowerCase().split(/\s+/);
+  const chosen = [...filters.values()];
+  matches = cards
+    .filter((card) => chosen.every(({ dataset }) => TESTS[dataset.filter](card, dataset.value)))
+    .filter((card) => words.every((word) => card.text.includes(word)))
+    .sort((a, b) => ORDERS[$("#sort").value](a, b) || byText(a.id, b.id));
+  for (const button of all("[data-filter]")) button.ariaPressed = chosen.includes(button);
+  $("#filters").replaceChildren(
+    ...chosen.map((b) => make("button", { onclick: () => toggle(b), title: "Remove" }, `${b.dataset.label} ×`)),
+  );
+  $("#count").textContent = `${matches.length.toLocaleString("en")} of ${cards.length.toLocaleString("en")}`;
+  $("#list").replaceChildren();
+  showMore();
+}
+
+for (const button of all("[data-filter]")) button.onclick = () => toggle(button);
+$("#search").oninput = $("#sort").onchange = update;
+$("#more").onclick = showMore;
+update();
