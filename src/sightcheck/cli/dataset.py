@@ -19,23 +19,19 @@ if TYPE_CHECKING:
     from sightcheck.judge import Judge
     from sightcheck.runs import Dataset, Outcome, Run, Scorer
 
-DataArgument = Annotated[Path, Argument(help="A JSON Lines, CSV or Parquet file.", show_default=False)]
-ColumnOption = Annotated[
+Data = Annotated[Path, Argument(help="A JSON Lines, CSV or Parquet file.", show_default=False)]
+Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="NAME=YOURS", help="Map a column, as in instruction=prompt. Repeatable."),
 ]
-WeightOption = Annotated[
+Weights = Annotated[
     list[str] | None,
     Option("--weight", metavar="CATEGORY=W", help='Reweigh, as in "Editing Quality=2". Repeatable.'),
 ]
-ThresholdOption = Annotated[float | None, Option(help="Keep scores of at least this, and reject the rest.")]
-RejectBelowOption = Annotated[
-    float | None, Option(help="Send scores from this up to the threshold to review.")
-]
-StopEarlyOption = Annotated[bool, Option("--stop-early", help="Ask nothing more after a failed pre-check.")]
-RayOption = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Score on a running Ray cluster, or 'auto'.")
-]
+Threshold = Annotated[float | None, Option(help="Keep scores of at least this, and reject the rest.")]
+RejectBelow = Annotated[float | None, Option(help="Send scores from this up to the threshold to review.")]
+StopEarly = Annotated[bool, Option("--stop-early", help="Ask nothing more after a failed pre-check.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Score on a running Ray cluster, or 'auto'.")]
 
 LOG_SECONDS = 30
 

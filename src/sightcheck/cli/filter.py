@@ -21,17 +21,17 @@ CONFIDENCE = 0.95
 @with_judge_options
 def filter_dataset(
     options: JudgeOptions,
-    data: shared.DataArgument,
+    data: shared.Data,
     folder: Annotated[Path, Option("--output", "-o", help="The folder to write.", show_default=False)],
-    columns: shared.ColumnOption = None,
-    weights: shared.WeightOption = None,
-    threshold: shared.ThresholdOption = None,
+    columns: shared.Columns = None,
+    weights: shared.Weights = None,
+    threshold: shared.Threshold = None,
     target_precision: Annotated[
         float | None, Option(help="Pick the threshold from rows labelled in `usable`, as in 0.9.")
     ] = None,
-    reject_below: shared.RejectBelowOption = None,
-    stop_early: shared.StopEarlyOption = False,
-    ray: shared.RayOption = None,
+    reject_below: shared.RejectBelow = None,
+    stop_early: shared.StopEarly = False,
+    ray: shared.Ray = None,
 ) -> None:
     """Sort a dataset into kept, review, rejected and errors, with a report. Run it again to resume."""
     from sightcheck.runs import OUTCOME_FILES, Output, Run
