@@ -3,6 +3,7 @@ import itertools
 import pytest
 from scripted import ScriptedModel
 from scripted_server import ScriptedServer, completion
+from tiny_models import save_tiny_model
 from typer.testing import CliRunner
 
 from sightcheck.cli import app
@@ -83,3 +84,11 @@ def test_a_model_of_any_other_kind_is_checked_too():
     drift = itertools.cycle([0.9, 0.6])
     checks = doctor.check_answers(ScriptedModel(lambda prefix, question: next(drift)))
     assert [check.passed for check in checks] == [False, False]
+
+
+def test_a_local_model_is_compared_with_plain_passes(tmp_path, monkeypatch):
+    model = load_model(save_tiny_model("qwen3-vl", tmp_path), device="cpu", precision="float32")
+    assert next(doctor.check_answers(model)).passed
+    plainly = model.ask_plainly
+    monkeypatch.setattr(model, "ask_plainly", lambda ask: [p + 0.01 for p in plainly(ask)])
+    assert next(doctor.check_answers(model)).passed is False
