@@ -1,0 +1,121 @@
+"""What is said in a clip, word by word."""
+
+import json
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sightcheck.cache import digest, shared_cache
+from sightcheck.experts._signal import LEVEL_STEP, SILENCE_DB, Sound, audible_sound, levels, peak_level
+from sightcheck.media import SAMPLE_RATE, Media
+from sightcheck.models.weights import (
+    load_pretrained,
+    load_processor,
+    model_folder,
+    model_revision,
+    pick_device,
+)
+
+MODEL = "openai/whisper-base"
+
+_NO_SPEECH = 0.6  # Whisper's own threshold
+_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
+_ASIDE = re.compile(r"\[[^]]*]|\([^)]*\)|\*[^*]*\*")  # "[Music]", "(laughs)"
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    words: list[str]
+    times: list[float]
+    """When the phrase that holds each word starts."""
+
+
+def transcript(media: Media) -> Transcript:
+    sound = audible_sound(media)
+    if sound is None or media.footage is None:
+        return Transcript("", [], [])
+    key = digest("transcript", model_revision(MODEL), media.footage.digest)
+    with _lock:
+        phrases = shared_cache().remember(key, lambda: list(_phrases(sound)))
+    timed = [(word, time) for time, text in phrases for word in split_words(text)]
+    text = " ".join(text for _, text in phrases)
+    return Transcript(text, [word for word, _ in timed], [time for _, time in timed])
+
+
+def split_words(text: str) -> list[str]:
+    """Words in one spelling: "I'll take two" as "i will take 2". In a script without spaces, characters."""
+    text = unicodedata.normalize("NFKC", text).replace("’", "'")
+    text = re.sub(r"[][()<>]", " ", text)  # the normaliser would drop what they enclose
+    return _UNSPACED.sub(r" \1 ", _normaliser()(text)).split()
+
+
+def _phrases(sound: Sound) -> Iterator[tuple[float, str]]:
+    for start, part in _parts(sound):
+        if peak_level(part) >= SILENCE_DB:
+            for time, text in _listen(part):
+                if text := _ASIDE.sub("", text).strip():
+                    yield start + time, text
+
+
+def _parts(sound: Sound) -> Iterator[tuple[float, Sound]]:
+    """Whisper hears 30 s at a time. Cut where it is quietest, so as not to split a word."""
+    start, shortest, longest = 0, 20 * SAMPLE_RATE, 30 * SAMPLE_RATE
+    while start < len(sound):
+        end = len(sound)
+        if end - start > longest:
+            level = levels(sound[start + shortest : start + longest])
+            pause = (level[:-2] + level[1:-1] + level[2:]).argmin() + 1.5
+            end = start + shortest + round(pause * LEVEL_STEP * SAMPLE_RATE)
+        yield start / SAMPLE_RATE, sound[start:end]
+        start = end
+
+
+def _listen(sound: Sound) -> list[tuple[float, str]]:
+    import torch
+    from transformers import GenerationMixin, WhisperTimeStampLogitsProcessor
+
+    model, processor = _load()
+    config = model.generation_config
+    features = processor(sound, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
+    with torch.inference_mode():
+        encoded = model.model.encoder(features.to(model.device))
+        start = torch.tensor([[config.decoder_start_token_id]], device=model.device)
+        first = model(encoder_outputs=encoded, decoder_input_ids=start).logits[0, 0].softmax(-1)
+        # Asked to transcribe noise or music, Whisper invents words. Its first token says whether to ask.
+        if first[config.no_timestamps_token_id - 1] > _NO_SPEECH:
+            return []
+        language = max(config.lang_to_id.values(), key=lambda token: first[token])
+        prompt = [config.decoder_start_token_id, language, config.task_to_id["transcribe"]]
+        # Whisper's own generate() logs a warning about arguments that it passes itself.
+        tokens = GenerationMixin.generate(
+            model,
+            encoder_outputs=encoded,
+            decoder_input_ids=torch.tensor([prompt], device=model.device),
+            logits_processor=[WhisperTimeStampLogitsProcessor(config, begin_index=len(prompt))],
+        )[0, len(prompt) :]
+    text = processor.tokenizer.decode(
+        tokens, skip_special_tokens=True, decode_with_timestamps=True, clean_up_tokenization_spaces=False
+    )
+    return [(float(time), phrase) for time, phrase in re.findall(r"<\|([\d.]+)\|>([^<]+)", text)]
+
+
+@cache
+def _load() -> tuple[Any, Any]:
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+    model = load_pretrained(WhisperForConditionalGeneration, MODEL, pick_device(), "float32")
+    return model, load_processor(WhisperProcessor, MODEL)
+
+
+@cache
+def _normaliser() -> Any:
+    """Whisper's own. It is written for English, and does the same to both sides in any other language."""
+    from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
+
+    return EnglishTextNormalizer(json.loads((model_folder(MODEL) / "normalizer.json").read_text("utf-8")))
