@@ -1,0 +1,140 @@
+"""Text that must appear, change, go or stay."""
+
+import re
+from dataclasses import replace
+
+from sightcheck.experts._reader import Line, Match, can_read, find, read, spell
+from sightcheck.media import Media, Scene
+from sightcheck.types import Box, Evidence, Rubric
+
+VERSION = 1
+
+FRAMES = 4
+CLEAR = 0.9
+"""The reader's confidence in a source line that the candidate is held to."""
+MET = 0.98
+
+
+def check(scene: Scene, rubric: Rubric) -> Evidence | None:
+    if not all(can_read(text) for text in (rubric.words, rubric.old_words) if text):
+        return None
+    if rubric.criterion == "Text Preservation":
+        return _preserved(scene, rubric)
+    new, old = spell(rubric.words), spell(rubric.old_words)
+    if new == old:
+        return None
+    findings = [_written(scene.candidate, rubric.words)] if new else []
+    # "OPEN" is rightly still there in "NOT OPEN".
+    if old and f" {' '.join(old)} " not in f" {' '.join(new)} ":
+        gone = _gone(scene, rubric.old_words, replaced=bool(new))
+        findings += [gone] if gone else []
+    return min(findings, key=lambda found: found.probability, default=None)
+
+
+def _shown(media: Media) -> list[int]:
+    last = len(media.frames) - 1
+    return sorted({round(step * last / (FRAMES - 1)) for step in range(FRAMES)})
+
+
+def _written(candidate: Media, words: str) -> Evidence:
+    """Text may come and go in a clip, but must be right in most frames that show it."""
+    matches = [(find(words, read(candidate.still(index))), index) for index in _shown(candidate)]
+    matches.sort(key=lambda pair: pair[0].errors)
+    match, index = matches[sum(match.is_attempt for match, _ in matches) // 2]
+    return _evidence(_spelt(match), _describe(words, match), match, candidate, index)
+
+
+def _gone(scene: Scene, words: str, replaced: bool) -> Evidence | None:
+    candidate, source = scene.candidate, scene.source
+    matches = [(find(words, read(candidate.still(index))), index) for index in _shown(candidate)]
+    match, index = min(matches, key=lambda pair: pair[0].errors)
+    # New words may be a letter away from the old; words that were only to go must not nearly stay.
+    if match.is_exact or (not replaced and match.errors <= match.length / 4):
+        return _evidence(
+            0.02 if match.is_exact else 0.3, f'"{words}" is still there.', match, candidate, index
+        )
+    if (
+        source
+        and not replaced
+        and not any(find(words, read(source.still(i))).is_attempt for i in _shown(source))
+    ):
+        return None
+    return Evidence(source="ocr", probability=MET, note=f'"{words}" is not there.')
+
+
+def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
+    source, candidate = scene.source, scene.candidate
+    changes = [other for other in scene.rubrics or () if other.criterion == "Text Content"]
+    if source is None or not (rubric.words or all(change.words or change.old_words for change in changes)):
+        return None
+    findings = []
+    for index in _shown(candidate):
+        lines = [line for line in read(source.still(min(index, len(source.frames) - 1))) if _is_clear(line)]
+        if not lines:
+            continue
+        written = read(candidate.still(index))
+        if rubric.words:
+            named = find(rubric.words, lines)
+            kept = [replace(named.lines[0], text=rubric.words)] if named.is_exact else []
+        else:
+            kept = _untouched(lines, written, changes)
+        if kept:
+            line, match = min(((line, find(line.text, written)) for line in kept), key=lambda p: _spelt(p[1]))
+            note = "The source's text is kept." if match.is_exact else _describe(line.text, match)
+            findings.append(_evidence(_spelt(match), note, replace(match, lines=[line]), candidate, index))
+    # One frame of several may be hidden or misread.
+    findings.sort(key=lambda found: found.probability)
+    return findings[len(findings) > 2] if findings else None
+
+
+def _is_clear(line: Line) -> bool:
+    return line.confidence >= CLEAR and len("".join(spell(line.text))) >= 2
+
+
+def _untouched(lines: list[Line], written: list[Line], changes: list[Rubric]) -> list[Line]:
+    """The source's text, less what the instruction changes."""
+    for change in changes:
+        if old := spell(change.old_words):
+            pattern = re.compile(r"\W*".join(map(re.escape, old)), re.IGNORECASE)
+            match = find(change.old_words, lines)
+            if any(pattern.search(line.text) for line in lines):
+                lines = [replace(line, text=part) for line in lines for part in pattern.split(line.text)]
+            elif match.is_attempt:
+                lines = [line for line in lines if line not in match.lines]
+        elif (new := find(change.words, written)).is_attempt:
+            lines = [line for line in lines if not any(_overlap(line.box, other.box) for other in new.lines)]
+    return [replace(line, text=line.text.strip()) for line in lines if _is_clear(line)]
+
+
+def _overlap(one: Box, other: Box) -> bool:
+    """Whether they share some width and most of a line's height."""
+    shared = min(one[3], other[3]) - max(one[1], other[1])
+    return one[0] < other[2] and other[0] < one[2] and shared > min(one[3] - one[1], other[3] - other[1]) / 2
+
+
+def _spelt(match: Match) -> float:
+    if match.is_exact:
+        return MET - 0.05 * match.errors / (1 + match.errors)
+    return 0.01 + 0.3 * max(1 - match.errors / match.length, 0.0) ** 3
+
+
+def _describe(words: str, match: Match) -> str:
+    if not match.is_attempt:
+        return f'"{words}" is not there.'
+    seen = " ".join(line.text for line in match.lines)
+    return f'It reads "{seen}".' if match.is_exact else f'It reads "{seen}", not "{words}".'
+
+
+def _evidence(probability: float, note: str, match: Match, candidate: Media, index: int) -> Evidence:
+    box = None
+    if match.lines:
+        left, top, right, bottom = zip(*(line.box for line in match.lines), strict=True)
+        box = (min(left), min(top), max(right), max(bottom))
+    return Evidence(
+        source="ocr",
+        probability=probability,
+        note=note,
+        measurements={"letters_different": match.errors},
+        box=box,
+        time=candidate.times[index] if candidate.is_clip else None,
+    )
