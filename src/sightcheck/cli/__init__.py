@@ -5,7 +5,9 @@ import sys
 import typer
 
 from sightcheck.cli.doctor import doctor
+from sightcheck.cli.eval import evaluate_dataset
 from sightcheck.cli.filter import filter_dataset
+from sightcheck.cli.report import report
 from sightcheck.cli.rubrics import rubrics
 from sightcheck.cli.score import compare, demo, score
 from sightcheck.errors import SightcheckError
@@ -22,6 +24,8 @@ app.command()(score)
 app.command()(compare)
 app.command()(rubrics)
 app.command("filter")(filter_dataset)
+app.command("eval")(evaluate_dataset)
+app.command()(report)
 app.command()(doctor)
 
 

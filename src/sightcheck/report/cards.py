@@ -21,7 +21,7 @@ from sightcheck.types import Box, Evidence, MediaInput, Sample
 PICTURE_SIDE, CLIP_SIDE, CROP_SIDE = 512, 384, 224
 MOST_CROPS = 6
 """Places shown for one sample, worst first."""
-LONGEST_CLIP, CLIP_SECONDS, CLIP_BYTES = 30, 900, 40_000_000
+LONGEST_CLIP, CLIP_SECONDS, CLIP_BYTES = 30, 900, 20_000_000
 """What one page copies. Further clips play from their files."""
 
 Json = dict[str, Any]

@@ -45,7 +45,10 @@ function player(media) {
   const picture = make("img", { src: copies[media.picture], alt: media.role });
   if (!media.clip && !media.link) return picture;
   const src = copies[media.clip] ?? media.link;
-  const video = make("video", { src, poster: picture.src, controls: true, loop: true, preload: "metadata" });
+  const video = make("video", { src, poster: picture.src, loop: true, preload: "metadata", tabIndex: 0 });
+  // Controls would cover a third of a small clip, so they come only when wanted.
+  video.onpointerenter = video.onfocus = video.onclick = () => (video.controls = true);
+  video.onmouseleave = () => (video.controls = document.fullscreenElement === video);
   video.onerror = () => {
     video.closest("figure")?.append(make("p.problem", {}, "First frame only: the browser cannot play this clip."));
     video.replaceWith(picture);
@@ -70,8 +73,9 @@ function locate(article, { box, time }) {
       shown.pause();
       shown.currentTime = time + 0.002; // A time on a frame's very edge may round to the frame before.
     }
-    outline.hidden = !box;
-    if (box) outline.style.inset = [box[1], 1 - box[2], 1 - box[3], box[0]].map((side) => `${100 * side}%`).join(" ");
+    const inset = box && [box[1], 1 - box[2], 1 - box[3], box[0]].map((side) => `${100 * side}%`).join(" ");
+    outline.hidden = !box || (!outline.hidden && outline.dataset.inset === inset); // A second click clears it.
+    outline.style.inset = outline.dataset.inset = inset;
   }
 }
 
@@ -94,12 +98,13 @@ function evidence(found) {
   );
 }
 
-function rubric(answer, index) {
+function rubric(answer) {
+  const explained = answer.note || answer.evidence.some((found) => found.note || found.crops.length);
   const fill = make("i");
   fill.style.width = `${100 * (answer.probability ?? 0)}%`;
   return make(
     `details.${tone(answer)}`,
-    { open: index < 2 && tone(answer) !== "keep" },
+    { open: explained && tone(answer) !== "keep" },
     make(
       "summary",
       {},
@@ -112,7 +117,10 @@ function rubric(answer, index) {
 }
 
 function playTogether(event) {
-  for (const video of all("video", event.target.closest("article"))) {
+  const videos = all("video", event.target.closest("article"));
+  if (videos.some((video) => !video.paused)) return videos.forEach((video) => video.pause());
+  for (const video of videos) {
+    video.nextSibling.hidden = true;
     video.currentTime = 0;
     video.muted = video.parentNode.dataset.role !== "Candidate";
     video.play().catch(() => {}); // Pausing at once rejects it; a clip that cannot play says so itself.
@@ -121,7 +129,7 @@ function playTogether(event) {
 
 function article(card) {
   const rubrics = [...card.rubrics].sort((a, b) => (a.probability ?? 0.5) - (b.probability ?? 0.5));
-  const clips = card.media.filter((media) => media.clip || media.link).length;
+  const playable = card.media.some((media) => media.clip || media.link);
   return make(
     "article.panel",
     {},
@@ -137,7 +145,7 @@ function article(card) {
       "div.media",
       {},
       ...card.media.map(figure),
-      clips > 1 && make("button.together", { onclick: playTogether }, "▶ Play together"),
+      playable && make("button.together", { onclick: playTogether }, "▶ Play / pause"),
     ),
     make(
       "div.rubrics",
