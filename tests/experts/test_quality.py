@@ -98,5 +98,10 @@ def test_live_action_beats_its_cartoon(tmp_path):
         assert scores[0] > 0.95 and scores[1] < 0.5
 
 
+@pytest.mark.parametrize("size", [(32, 32), (64, 48), (700, 33)])
+def test_a_small_picture_matches_itself(size):
+    assert check(PHOTO.resize(size), PHOTO.resize(size)).probability > 0.95
+
+
 def test_cannot_check_a_speck():
     assert check(PHOTO.resize((16, 16))) is None

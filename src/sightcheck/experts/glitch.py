@@ -101,7 +101,7 @@ def _usual(candidate: Trace, source: Trace | None, frame: int, after: int) -> Ar
         first, last = nearest(source.times, times[[max(frame - 1, 0), min(after, len(times) - 1)]])
         if last > first:
             usual = np.maximum(usual, source.surprise[first + 1 : last + 1].max(axis=0))
-    return np.asarray(usual + cv2.dilate(usual, np.ones((3, 3)))) / 2
+    return np.asarray((usual + cv2.dilate(usual, np.ones((3, 3)))) / 2)
 
 
 def _nearby(surprise: Array) -> Array:

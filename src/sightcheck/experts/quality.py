@@ -130,7 +130,7 @@ def _added_blur(source: Array, candidate: Array) -> float:
         for grey in (source, candidate)
     )
     edges = ~np.isnan(old)
-    if edges.sum() < 4 or np.isnan(new).all():
+    if not edges.any() or np.isnan(new).all():
         # Every edge of a detailed picture gone is the deepest blur.
         return 5.0 if edges.mean() > 0.5 and candidate.std() > 0.5 * source.std() else 0.0
     # Where an edge has gone, its object may have been removed.
