@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from sightcheck.cli import dataset as shared
+from sightcheck.cli.dataset import ColumnOption, DataArgument, open_dataset, say_usage, score_with_progress
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.cli.report import is_scored, readable_samples, stored_verdicts
 from sightcheck.errors import SampleError, UsageError
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 @with_judge_options
 def evaluate_dataset(
     options: JudgeOptions,
-    data: shared.DataArgument,
+    data: DataArgument,
     against: Annotated[
         str | None, Option(help="A result file for the same rows, or a judge, to compare with.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
-    columns: shared.ColumnOption = None,
+    columns: ColumnOption = None,
     tie_margin: Annotated[float, Option(min=0, max=1, help="Scores this close count as a tie.")] = 0.0,
     seed: Annotated[int, Option(min=0, help="For the intervals' resampling.")] = 0,
 ) -> None:
@@ -39,7 +39,7 @@ def evaluate_dataset(
     from sightcheck.cli.eval_table import show
     from sightcheck.metrics import compare, evaluate
 
-    dataset = shared.open_dataset(data, columns)
+    dataset = open_dataset(data, columns)
     scored, against_file = any(map(is_scored, dataset)), against is not None and Path(against).is_file()
     if (
         scored
@@ -62,7 +62,7 @@ def evaluate_dataset(
         sides = [result]
     else:
         if against_file:
-            other = shared.open_dataset(Path(against), columns)
+            other = open_dataset(Path(against), columns)
             if not any(map(is_scored, other)):
                 raise UsageError(f"{against} holds no verdicts. Give --against a result file or a judge.")
             others = _stored(other)
@@ -101,8 +101,8 @@ def _score(dataset: "Dataset", judge: "Judge") -> Iterator["EvalRow"]:
 
     with Output.stream(dataset, judge.evidence_fingerprint) as output:
         run = Run(dataset, Scorer(judge, Settings()), output)
-        shared.score_with_progress(run)
-        shared.say_usage(judge)
+        score_with_progress(run)
+        say_usage(judge)
         yield from (eval_row(result.row, result.verdicts) for result in run.results())
 
 

@@ -19,6 +19,7 @@ def show(result: Evaluation | Comparison) -> None:
         return
     _show_coverage("Judge", result)
     table = _table("Value")
+    table.add_column("Of", overflow="fold")
     for name, metric in result.metrics.items():
         table.add_row(_text(name), _number(metric.value), _interval(metric, ""), _size(metric))
     console.print(table)
@@ -40,7 +41,7 @@ def _show_comparison(result: Comparison) -> None:
         if gap.low is not None and gap.high is not None and (gap.low > 0 or gap.high < 0):
             better = "first" if (gap.low > 0) != (name in LOWER_IS_BETTER) else "second"
         numbers = _number(gap.first), _number(gap.second), _number(gap.value, "+")
-        table.add_row(_text(name), *numbers, _interval(gap, "+"), _size(gap), better)
+        table.add_row(_text(name), *numbers, _interval(gap, "+"), better)
     console.print(table)
     _say(f"First minus second, on the {result.scored_by_both:,} rows that both scored.")
     _say("A judge is named better only where the interval leaves out 0.")
@@ -73,7 +74,6 @@ def _table(*values: str) -> Table:
     for title in values:
         table.add_column(title, justify="right", no_wrap=True)
     table.add_column("95% interval", overflow="fold")
-    table.add_column("Of", overflow="fold")
     return table
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sightcheck.cli import dataset as shared
+from sightcheck.cli.dataset import ColumnOption, _pairs, open_dataset, say
 from sightcheck.errors import SampleError, UsageError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def report(
         Path, Argument(help="A result file, or a folder that `filter` wrote.", show_default=False)
     ],
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path("report.html"),
-    columns: shared.ColumnOption = None,
+    columns: ColumnOption = None,
     samples: Annotated[int, Option(min=0, help="Most samples to show. Totals count them all.")] = 400,
     seed: Annotated[int, Option(help="Which samples are drawn.")] = 0,
 ) -> None:
@@ -28,7 +28,7 @@ def report(
     from sightcheck.report import write_report
 
     totals = write_report(_rows(results, columns), output, samples=samples, seed=seed)
-    shared.say(f"Wrote {output}: {totals.total():,} samples, {min(samples, totals.total()):,} shown.")
+    say(f"Wrote {output}: {totals.total():,} samples, {min(samples, totals.total()):,} shown.")
 
 
 def stored_verdicts(row: "Row") -> list["Verdict"]:
@@ -70,7 +70,7 @@ def _rows(results: Path, columns: list[str] | None) -> Iterator["ReportRow"]:
 
 
 def _scored(file: Path, columns: list[str] | None) -> Iterator[tuple[str, "Row"]]:
-    dataset = shared.open_dataset(file, columns)
+    dataset = open_dataset(file, columns)
     if not any(map(is_scored, dataset)):
         raise UsageError(f"{file} holds no verdicts. Run `sightcheck score {file} -o results.jsonl` first.")
     return ((row.id, row) for row in dataset)
@@ -88,7 +88,7 @@ def _filtered(folder: Path, columns: list[str] | None) -> Iterator[tuple[str, "R
         file = folder / name
         if outcome == "error":
             # These rows may lack the very columns that a dataset must have.
-            match = Columns(shared._pairs(columns, "--column", "instruction=prompt"))
+            match = Columns(_pairs(columns, "--column", "instruction=prompt"))
             rows = (
                 Row(line.fields, match.match(tuple(line.fields)), folder, number, line.number, line.error)
                 for number, line in enumerate(formats.read(file, match.knows), 1)

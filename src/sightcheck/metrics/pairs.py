@@ -56,7 +56,7 @@ def rival_counts(
     def below(cells: Array, among: Array, limit: Array | int) -> Array:
         """For each row, how many rows of its cell are in `among` and placed under its `limit`."""
         keys = np.sort((cells * size + place)[among])
-        return np.searchsorted(keys, cells * size + limit) - np.searchsorted(keys, cells * size)
+        return np.asarray(np.searchsorted(keys, cells * size + limit) - np.searchsorted(keys, cells * size))
 
     # Two different rating levels share their leading bits and then part, at exactly one bit.
     for bit in range(int(level.max()).bit_length()):
