@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from sightcheck.cli.dataset import ColumnOption, DataArgument, open_dataset, say_usage, score_with_progress
+from sightcheck.cli.dataset import Columns, Data, open_dataset, say_usage, score_with_progress
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.cli.report import is_scored, readable_samples, stored_verdicts
 from sightcheck.errors import SampleError, UsageError
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 @with_judge_options
 def evaluate_dataset(
     options: JudgeOptions,
-    data: DataArgument,
+    data: Data,
     against: Annotated[
         str | None, Option(help="A result file for the same rows, or a judge, to compare with.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
-    columns: ColumnOption = None,
+    columns: Columns = None,
     tie_margin: Annotated[float, Option(min=0, max=1, help="Scores this close count as a tie.")] = 0.0,
     seed: Annotated[int, Option(min=0, help="For the intervals' resampling.")] = 0,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sightcheck.cli.dataset import ColumnOption, _pairs, open_dataset, say
+from sightcheck.cli.dataset import Columns, _pairs, open_dataset, say
 from sightcheck.errors import SampleError, UsageError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def report(
         Path, Argument(help="A result file, or a folder that `filter` wrote.", show_default=False)
     ],
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path("report.html"),
-    columns: ColumnOption = None,
+    columns: Columns = None,
     samples: Annotated[int, Option(min=0, help="Most samples to show. Totals count them all.")] = 400,
     seed: Annotated[int, Option(help="Which samples are drawn.")] = 0,
 ) -> None:
@@ -78,7 +78,7 @@ def _scored(file: Path, columns: list[str] | None) -> Iterator[tuple[str, "Row"]
 
 def _filtered(folder: Path, columns: list[str] | None) -> Iterator[tuple[str, "Row"]]:
     from sightcheck.runs import OUTCOME_FILES, Row, formats
-    from sightcheck.runs.columns import Columns
+    from sightcheck.runs.columns import Columns as Names
 
     if absent := [name for name in OUTCOME_FILES.values() if not (folder / name).is_file()]:
         raise UsageError(
@@ -88,7 +88,7 @@ def _filtered(folder: Path, columns: list[str] | None) -> Iterator[tuple[str, "R
         file = folder / name
         if outcome == "error":
             # These rows may lack the very columns that a dataset must have.
-            match = Columns(_pairs(columns, "--column", "instruction=prompt"))
+            match = Names(_pairs(columns, "--column", "instruction=prompt"))
             rows = (
                 Row(line.fields, match.match(tuple(line.fields)), folder, number, line.number, line.error)
                 for number, line in enumerate(formats.read(file, match.knows), 1)
