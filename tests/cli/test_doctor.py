@@ -14,7 +14,7 @@ from sightcheck.types import Rubric, Sample
 
 
 def sighted(call):
-    yes = 0.02 if "dog" in call.text else 0.97
+    yes = 0.02 if "dog" in call.text or "blue" in call.text else 0.97
     return completion("Yes", {"Yes": yes, "No": 1 - yes}, cached=90)
 
 
@@ -73,7 +73,7 @@ def test_a_cache_that_moves_answers_is_caught():
     def leaky(call):
         cached = call.images[0] in seen
         seen.add(call.images[0])
-        return 0.1 if "dog" in call.text else 0.7 if cached else 0.9
+        return 0.1 if "blue" in call.text else 0.7 if cached else 0.9
 
     with ScriptedServer(leaky) as server:
         checks = {check.name: check.passed for check in doctor.check_answers(load_model(base_url=server.url))}

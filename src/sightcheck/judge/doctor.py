@@ -21,7 +21,7 @@ from sightcheck.models.remote import RemoteModel
 _PACKAGES = ("sightcheck", "torch", "transformers", "av", "rapidocr", "openai")
 _EXTRAS = {"gemini": "google-genai", "ray": "ray"}
 
-_EASY = {"Is there a red circle in the picture?": True, "Is there a dog in the picture?": False}
+_EASY = {"Is the circle red?": True, "Is the circle blue?": False}
 _OPEN = "Is the picture cheerful?"
 """A probability near 0 or 1 hardly moves when something is wrong; this one does."""
 
