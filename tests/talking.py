@@ -10,10 +10,10 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from clips import RATE, write_clip
 from scipy.signal import butter, sosfiltfilt
 from skimage.data import astronaut
 
-from clips import RATE, write_clip
 from sightcheck.media import Pixels, decode
 from sightcheck.types import Rubric, Sample
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
 from clips import RATE, numbered, tone, write_clip
-from sightcheck.experts import audio
 from talking import clip, hiss, late, melody, rubric, scene, track
+
+from sightcheck.experts import audio
 
 SPEECH = track(4, bridge=0.3) + hiss(4, 0.001)
 

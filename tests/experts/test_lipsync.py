@@ -1,10 +1,10 @@
 import cv2
 import numpy as np
 import pytest
-
 from clips import moving_square, tone
-from sightcheck.experts import lipsync
 from talking import clip, heads, late, melody, rubric, scene, track
+
+from sightcheck.experts import lipsync
 
 SPEECH = track(4, bridge=0.3)
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
 from clips import RATE, click
-from sightcheck.experts import sound
 from talking import clip, hiss, melody, rubric, scene, track
+
+from sightcheck.experts import sound
 
 WOMAN, MAN = track(4, bridge=0.3), track(4, market=0.3)
 SIREN = 0.3 * np.sin(2 * np.pi * np.cumsum(900 + 300 * np.sin(np.arange(4 * RATE) / RATE * 4.4)) / RATE)

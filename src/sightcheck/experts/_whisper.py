@@ -22,7 +22,10 @@ from sightcheck.models.weights import (
 
 MODEL = "openai/whisper-base"
 
-_NO_SPEECH = 0.6  # Whisper's own threshold
+_NO_SPEECH, _UNSURE = 0.6, -1.0  # Whisper's own thresholds
+_MAYBE_NO_SPEECH = 0.1
+_LONGEST_HINT = 200
+_PHRASE = re.compile(r"<\|([\d.]+)\|>([^<]+)")
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
 _ASIDE = re.compile(r"\[[^]]*]|\([^)]*\)|\*[^*]*\*")  # "[Music]", "(laughs)"
 _lock = threading.Lock()
@@ -36,13 +39,18 @@ class Transcript:
     """When the phrase that holds each word starts."""
 
 
-def transcript(media: Media) -> Transcript:
+def transcript(media: Media, hint: str = "") -> Transcript:
+    """A hint is the text expected. It settles names and near homophones, but no plainly different word."""
     sound = audible_sound(media)
     if sound is None or media.footage is None:
         return Transcript("", [], [])
-    key = digest("transcript", model_revision(MODEL), media.footage.digest)
-    with _lock:
-        phrases = shared_cache().remember(key, lambda: list(_phrases(sound)))
+    clip = digest("transcript", model_revision(MODEL), media.footage.digest)
+    phrases = []
+    for start, part in _parts(sound):
+        heard = _remember(digest(clip, start), part, "")
+        if heard and hint:  # where nobody speaks, Whisper might just repeat the hint
+            heard = _remember(digest(clip, start), part, hint)
+        phrases += [(start + time, text) for time, text in heard]
     timed = [(word, time) for time, text in phrases for word in split_words(text)]
     text = " ".join(text for _, text in phrases)
     return Transcript(text, [word for word, _ in timed], [time for _, time in timed])
@@ -55,12 +63,11 @@ def split_words(text: str) -> list[str]:
     return _UNSPACED.sub(r" \1 ", _normaliser()(text)).split()
 
 
-def _phrases(sound: Sound) -> Iterator[tuple[float, str]]:
-    for start, part in _parts(sound):
-        if peak_level(part) >= SILENCE_DB:
-            for time, text in _listen(part):
-                if text := _ASIDE.sub("", text).strip():
-                    yield start + time, text
+def _remember(key: str, sound: Sound, hint: str) -> list[tuple[float, str]]:
+    if peak_level(sound) < SILENCE_DB:
+        return []
+    with _lock:
+        return shared_cache().remember(digest(key, hint), lambda: _listen(sound, hint))
 
 
 def _parts(sound: Sound) -> Iterator[tuple[float, Sound]]:
@@ -76,7 +83,7 @@ def _parts(sound: Sound) -> Iterator[tuple[float, Sound]]:
         start = end
 
 
-def _listen(sound: Sound) -> list[tuple[float, str]]:
+def _listen(sound: Sound, hint: str) -> list[tuple[float, str]]:
     import torch
     from transformers import GenerationMixin, WhisperTimeStampLogitsProcessor
 
@@ -88,21 +95,37 @@ def _listen(sound: Sound) -> list[tuple[float, str]]:
         start = torch.tensor([[config.decoder_start_token_id]], device=model.device)
         first = model(encoder_outputs=encoded, decoder_input_ids=start).logits[0, 0].softmax(-1)
         # Asked to transcribe noise or music, Whisper invents words. Its first token says whether to ask.
-        if first[config.no_timestamps_token_id - 1] > _NO_SPEECH:
+        no_speech = float(first[config.no_timestamps_token_id - 1])
+        if no_speech > _NO_SPEECH:
             return []
         language = max(config.lang_to_id.values(), key=lambda token: first[token])
-        prompt = [config.decoder_start_token_id, language, config.task_to_id["transcribe"]]
+        prompt = [*_hint(hint), config.decoder_start_token_id, language, config.task_to_id["transcribe"]]
         # Whisper's own generate() logs a warning about arguments that it passes itself.
-        tokens = GenerationMixin.generate(
+        output = GenerationMixin.generate(
             model,
             encoder_outputs=encoded,
             decoder_input_ids=torch.tensor([prompt], device=model.device),
             logits_processor=[WhisperTimeStampLogitsProcessor(config, begin_index=len(prompt))],
-        )[0, len(prompt) :]
+            return_dict_in_generate=True,
+            output_logits=True,
+        )
+        tokens = output.sequences[0, len(prompt) :]
+        log_probabilities = torch.cat(output.logits).log_softmax(-1)[range(len(tokens)), tokens]
+        if no_speech > _MAYBE_NO_SPEECH and log_probabilities[tokens < config.eos_token_id].mean() < _UNSURE:
+            return []
     text = processor.tokenizer.decode(
         tokens, skip_special_tokens=True, decode_with_timestamps=True, clean_up_tokenization_spaces=False
     )
-    return [(float(time), phrase) for time, phrase in re.findall(r"<\|([\d.]+)\|>([^<]+)", text)]
+    phrases = [(float(time), _ASIDE.sub("", phrase).strip()) for time, phrase in _PHRASE.findall(text)]
+    return [(time, phrase) for time, phrase in phrases if phrase]
+
+
+def _hint(text: str) -> list[int]:
+    """Tokens that tell Whisper this text came just before. A "<|" in it would start a control token."""
+    if not text:
+        return []
+    tokens: list[int] = _load()[1].get_prompt_ids(text.replace("|", " ")).tolist()
+    return tokens[:_LONGEST_HINT]
 
 
 @cache

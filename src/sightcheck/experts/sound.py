@@ -25,9 +25,8 @@ VERSION = 1
 
 _NOTICEABLE_DB = 1.5
 _LEAD, _DOUBT = 0.03, 0.03
-_FILLER = set(
-    "a an the s some any all of in with voice voiced pitch pitched background sound original".split()
-)
+_FILLER = {"a", "an", "the", "s", "some", "any", "all", "of", "in", "with", "background", "original"}
+_FILLER |= {"sound", "voice", "voiced", "pitch", "pitched"}
 _ANY_SOUND = {"audio", "sounds", "soundtrack", "volume", "track", "it", "everything", "video", "clip"}
 # The pitch in hertz, and whether such a voice lies above it or below.
 _VOICES = {

@@ -1,13 +1,14 @@
 """Dialogue Content and Dialogue Preservation: what Whisper hears, against what should be said."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import partial
 
 from sightcheck.experts._scale import below
 from sightcheck.experts._signal import audible_sound, no_sound, same_sound
-from sightcheck.experts._whisper import split_words, transcript
+from sightcheck.experts._whisper import Transcript, split_words, transcript
 from sightcheck.media import Media, Scene
 from sightcheck.types import Evidence, Rubric
 
@@ -15,6 +16,8 @@ VERSION = 1
 
 _QUOTED = re.compile(r'["“「«]([^"“”「」«»]+)["”」»]')
 _NEGATED = re.compile(r"\b(not?|never|without|remov\w+|gone|absent|replac\w+|instead)\b|n't", re.IGNORECASE)
+_OUT_OF_ORDER = "The line is out of order. Heard"
+_STILL_SAID = "The old words are still said. Heard"
 _TAKEN = ""
 """Stands for a word that another line accounts for. It keeps the others' places and matches nothing."""
 
@@ -39,11 +42,23 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
         return _evidence(0.01 if line else 0.99, f"The candidate {no_sound(scene.candidate)}.")
     if not split_words(line or rubric.old_words):
         return None
-    return _check_line(scene, rubric, line)
+    lines = [each.words for each in _dialogue(scene)]
+    hint = " ".join(lines if line in lines else [line]).strip()
+    return _listen_twice(scene.candidate, partial(_check_line, scene, rubric, line), hint)
 
 
-def _check_line(scene: Scene, rubric: Rubric, line: str) -> Evidence:
-    heard = transcript(scene.candidate)
+def _listen_twice(clip: Media, assess: Callable[[Transcript], Evidence], hint: str) -> Evidence:
+    """Whisper writes "apples spread" for "apples, bread". So before words count as wrong, it gets a hint."""
+    first = assess(transcript(clip))
+    if first.probability > 0.9 or first.note.startswith((_OUT_OF_ORDER, _STILL_SAID)):
+        return first
+    second = assess(transcript(clip, hint))
+    if second.probability <= first.probability:
+        return first
+    return second.model_copy(update={"probability": min(second.probability, 0.95)})
+
+
+def _check_line(scene: Scene, rubric: Rubric, line: str, heard: Transcript) -> Evidence:
     if not heard.words:
         return _evidence(0.01 if line else 0.99, "No speech was heard.")
     words, old_words = split_words(line), split_words(rubric.old_words)
@@ -54,13 +69,13 @@ def _check_line(scene: Scene, rubric: Rubric, line: str) -> Evidence:
     found = _find(words, heard.words, start) if words else Found(0, 0, 0.0, 0.99)
     probability, at, note = found.probability, found.start, "Heard"
     if probability < 0.5 <= (anywhere := _find(words, heard.words)).probability:
-        at, note = anywhere.start, "The line is out of order. Heard"
+        at, note = anywhere.start, _OUT_OF_ORDER
     elif old_words:
         # A long line is allowed a misheard word, which must not be the very word that was to change.
         unchanged = _find(old_words, heard.words[found.start : found.end]).wrong_words < found.wrong_words
         old = _find(old_words, heard.words if unchanged else _without(heard.words, found))
         if old.wrong_words < 0.5:
-            probability, at, note = min(probability, 0.02), old.start, "The old words are still said. Heard"
+            probability, at, note = min(probability, 0.02), old.start, _STILL_SAID
     return Evidence(
         source="speech",
         probability=probability,
@@ -76,7 +91,11 @@ def _check_kept(scene: Scene) -> Evidence | None:
         return None
     if same_sound(source, scene.candidate):
         return _evidence(0.99, "The sound is the source's throughout.")
-    said, heard = transcript(source), transcript(scene.candidate)
+    said = transcript(source)
+    return _listen_twice(scene.candidate, partial(_compare, scene, said), said.text)
+
+
+def _compare(scene: Scene, said: Transcript, heard: Transcript) -> Evidence:
     before, after, free = said.words, heard.words, []
     for rubric in _dialogue(scene):
         old_words, words = split_words(rubric.old_words), split_words(rubric.words)
