@@ -73,14 +73,14 @@ def test_a_bad_json_line_is_one_error_row_that_keeps_its_text(tmp_path):
 
 
 def test_a_bad_csv_line_does_not_swallow_its_neighbours(tmp_path):
-    text = 'instruction,candidate\n"two\nlines",a.png\n"unclosed,b.png\nfine,c.png\nred, round,d.png\nlast,e.png\n'
+    text = 'instruction,candidate\n"two\nlines",a.png\n"unclosed,b.png\nfine,c.png\na, b,d.png\nend,e.png\n'
     rows = list(opened(tmp_path, "data.csv", text))
     assert [(row.line, row.get("instruction")) for row in rows] == [
         (2, "two\nlines"),
         (4, None),
         (5, "fine"),
         (6, None),
-        (7, "last"),
+        (7, "end"),
     ]
     assert "check its quotes" in failure(rows[1])
     assert "3 cells under 2 columns" in failure(rows[3])
@@ -139,7 +139,8 @@ def test_rows_without_a_candidate_can_be_asked_for(tmp_path):
 
 def test_labels_and_lists_in_csv_cells(tmp_path):
     header = "instruction,candidate,source,rating,ratings,usable,note,group,rubrics\n"
-    cells = '"[""a.png"", ""b.png""]",n/a,"{""look"": 1}",FALSE,blurry,7,"[{""question"": ""Red?"", ""label"": true}]"'
+    cells = '"[""a.png"", ""b.png""]",n/a,"{""look"": 1}",FALSE,blurry,7,'
+    cells += '"[{""question"": ""Red?"", ""label"": true}]"'
     (row,) = opened(tmp_path, "data.csv", f"{header}A cup,[1] c.png,{cells}\n")
     assert (row.rating, row.ratings, row.usable, row.note, row.group) == (
         None,
@@ -161,17 +162,21 @@ def test_a_label_is_never_guessed(tmp_path, name, value):
         getattr(only_row(tmp_path, ROW | {name: value}), name)
 
 
+GENAI_BENCH = "instruct_prompt source_image left_output_image right_output_image"
+EDITREWARD_BENCH = "instruction source_image candidate_1 candidate_2"
+
+
 @pytest.mark.parametrize(
     ("columns", "labels", "preference"),
     [
         ("instruction source candidate_a candidate_b", {"preference": "B"}, "b"),
         ("instruction source_image left_image right_image", {"vote_type": "leftvote"}, "a"),
-        ("instruct_prompt source_image left_output_image right_output_image", {"vote_type": "bothbad_vote"}, "tie"),
-        ("instruction source_image candidate_1 candidate_2", {"ranking": "B>A"}, "b"),
-        ("instruction source_image candidate_1 candidate_2", {"ranking": "B>A=C", "comparison_type": "AvsC"}, "tie"),
-        ("instruction source_image candidate_1 candidate_2", {"ranking": "B>A>C", "comparison_type": "BvsC"}, "a"),
+        (GENAI_BENCH, {"vote_type": "bothbad_vote"}, "tie"),
+        (EDITREWARD_BENCH, {"ranking": "B>A"}, "b"),
+        (EDITREWARD_BENCH, {"ranking": "B>A=C", "comparison_type": "AvsC"}, "tie"),
+        (EDITREWARD_BENCH, {"ranking": "B>A>C", "comparison_type": "BvsC"}, "a"),
     ],
-)  # fmt: skip
+)
 def test_preference_rows(tmp_path, columns, labels, preference):
     row = only_row(tmp_path, dict(zip(columns.split(), ["Edit", "s", "a", "b"], strict=True)) | labels)
     assert [(s.sources[0].name, s.candidate.name) for s in row.samples()] == [("s", "a"), ("s", "b")]

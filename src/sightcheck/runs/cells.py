@@ -90,4 +90,5 @@ def rubrics(value: Any) -> list[Rubric] | None:
         raise ValueError('rubrics should be a JSON list, such as [{"question": "Is the cup red?"}]')
     items = ({"question": item} if isinstance(item, str) else item for item in value)
     # Parquet fills in, as null, every key that any row has.
-    return [Rubric(**{k: v for k, v in item.items() if v is not None}) for item in items] or None
+    filled = ({key: part for key, part in item.items() if part is not None} for item in items)
+    return list(map(Rubric.model_validate, filled)) or None

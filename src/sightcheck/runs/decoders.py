@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -30,15 +31,15 @@ class Decoders:
 
     def decode(self, sample: Sample) -> Scene | SampleError:
         worker = self._take()
-        expired = threading.Event()
-        deadline = threading.Timer(self._timeout, lambda: (expired.set(), worker.kill()))
+        started, deadline = time.monotonic(), threading.Timer(self._timeout, worker.kill)
         deadline.daemon = True
         deadline.start()
         try:
             scene: Scene | SampleError = worker.ask(sample)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            how = _describe(self._retire(worker))
-            how = f"took over {self._timeout:g} s" if expired.is_set() else f"crashed ({how})"
+            how = f"crashed ({_describe(self._retire(worker))})"
+            if time.monotonic() - started >= self._timeout:
+                how = f"took over {self._timeout:g} s"
             files = [str(m) for m in (*sample.sources, sample.candidate) if isinstance(m, os.PathLike)]
             return MediaError(f"Decoding {' and '.join(files) or 'the embedded media'} {how}")
         finally:

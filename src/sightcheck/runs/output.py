@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -77,6 +77,7 @@ class Output:
         """Paths to write, which then take these names. If that changes anything, `derived` files go."""
         drafts = [self.folder / f".{name}.partial" for name in names]
         try:
+            _remove(drafts)  # A killed run leaves them.
             yield drafts
             old, new = self._check([*names, *derived], self.journal), list(map(_digest, drafts))
             if old[: len(new)] == new:
@@ -86,13 +87,11 @@ class Output:
                     os.fsync(file.fileno())
                 self.journal.claim(name, content, self._origin)
             # All old files go before a new one comes, so that a kill cannot leave two runs' results together.
-            for name in (*names[1:], *derived):
-                (self.folder / name).unlink(missing_ok=True)
+            _remove(self.folder / name for name in (*derived, *names[1:]))
             for name, draft in zip(names, drafts, strict=True):
                 draft.replace(self.folder / name)
         finally:
-            for draft in drafts:
-                draft.unlink(missing_ok=True)
+            _remove(drafts)
 
     def _check(self, names: Sequence[str], journal: Journal | None) -> list[str | None]:
         """Each file's digest, or None if it is absent. Raises UsageError for one that must stay."""
@@ -110,6 +109,11 @@ class Output:
                 what = f"holds the results of {origin}" if origin else "exists, and is not as a run left it"
                 raise UsageError(f"{path} {what}. Move or delete it, or choose another output.")
         return digests
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
 
 
 def _digest(path: Path) -> str:
