@@ -177,3 +177,12 @@ def test_a_damaged_journal_is_named(data, results):
     (results.parent / ".results.jsonl.journal").write_bytes(b"rubbish" * 1000)
     with pytest.raises(UsageError, match="journal is damaged"):
         score(data, results)
+
+
+def test_verdicts_cut_short_are_not_taken_for_whole_ones(data, results, monkeypatch):
+    judge, seen = make_judge(), set()
+    whole = judge.score_scenes
+    monkeypatch.setattr(judge, "score_scenes", lambda s, stop_early: seen.add(stop_early) or whole(s))
+    score(data, results, judge, stop_early=True)
+    assert seen == {True}
+    assert score(data, results).reused == 0
