@@ -32,7 +32,7 @@ class TaskCalibration(Record):
 class Calibration(Record):
     model: str
     """It is applied to this model and no other."""
-    hard_answers: bool = False
+    bit_strings: bool = False
     """Whether it was fitted on bit strings, whose scale is not that of isolated probabilities."""
     tasks: dict[Task, TaskCalibration] = {}
 

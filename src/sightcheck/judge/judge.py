@@ -11,6 +11,7 @@ from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.experts import encoders_fingerprint, load_expert
 from sightcheck.judge import arbiter, close_look
+from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Case
 from sightcheck.judge.folder import JudgeFolder, find_folder
 from sightcheck.judge.path import ScoringPath
@@ -101,6 +102,15 @@ class Judge:
     @property
     def batch_size(self) -> int:
         return self.model.batch_size
+
+    @property
+    def answers_in_bits(self) -> bool:
+        """Whether the model answers all the rubrics in one bit string."""
+        return self._path.answers_in_bits
+
+    def calibration(self, task: Task) -> TaskCalibration | None:
+        """The folder's calibration for a task, if it belongs to this model."""
+        return self._path.calibration(task)
 
     @cached_property
     def evidence_fingerprint(self) -> str:

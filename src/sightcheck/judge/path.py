@@ -30,12 +30,16 @@ class ScoringPath:
     def one_picture(self) -> bool:
         return any(part.lower() in self.model.name.lower() for part in self.folder.one_picture_models)
 
+    @property
+    def answers_in_bits(self) -> bool:
+        return self.model.hard_answers or self.folder.layout == "joint"
+
     def calibration(self, task: Task) -> TaskCalibration | None:
         """Only for the model, and the kind of answers, that it was fitted on."""
         fitted = self.folder.calibration
         if fitted is None or fitted.model != self.model.name or self.folder.setting == "single":
             return None
-        return fitted.tasks.get(task) if fitted.hard_answers == self._not_logits else None
+        return fitted.tasks.get(task) if fitted.bit_strings == self.answers_in_bits else None
 
     def open(self, scene: Scene, rubrics: Sequence[Rubric]) -> Case:
         """Route each rubric. The scene that experts see holds no label."""
@@ -69,10 +73,6 @@ class ScoringPath:
         measured = [found[expert] for expert in route.experts if expert in found]
         probed = [found[probe] for probe in pool.weights]
         return Bundle(rubric, route, self.folder.probes["question"], pool, measured, probed).answer()
-
-    @property
-    def _not_logits(self) -> bool:
-        return self.model.hard_answers or self.folder.layout == "joint"
 
     def _bundle(self, scene: Scene, rubric: Rubric) -> Bundle:
         name, route = find_route(self.folder.routes, rubric, scene.task)

@@ -3,11 +3,16 @@
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from sightcheck.experts import changes, key_frames, locate
+from sightcheck.judge.folder import kind_of
 from sightcheck.judge.probes import Look, Probe
 from sightcheck.media import Media, Scene
 from sightcheck.models import Part
 from sightcheck.types import Rubric
+
+BLANK = Media([np.full((64, 64, 3), 120, np.uint8)])
 
 
 class Views:
@@ -54,15 +59,15 @@ class Views:
         if view == "clip":
             return [Look([self._thinned(scene.candidate)])]
 
-        looks = []
+        looks, edit = [], kind_of(scene.task) == "editing"
         indexes = key_frames(scene.candidate, self._count)
         for index in indexes:
-            box = locate(scene, index).box if view == "change" and scene.sources else None
+            box = locate(scene, index).box if view == "change" and edit else None
             time = scene.candidate.times[index] if scene.candidate.is_clip else None
             looks.append(Look([scene.candidate.still(index, box)], 1 / len(indexes), box, time))
             if gain:
-                source, _ = changes(scene, index)[0]
-                looks.append(Look([source.still(0, box)], -1 / len(indexes)))
+                before = changes(scene, index)[0][0].still(0, box) if edit else BLANK
+                looks.append(Look([before], -1 / len(indexes)))
         return looks
 
     def _thinned(self, media: Media) -> Media:
