@@ -14,7 +14,7 @@ from sightcheck.judge.formula import Formula, Thresholds
 from sightcheck.judge.probes import Probe
 from sightcheck.media import Sampling
 from sightcheck.models import Layout
-from sightcheck.rubrics import Handbook
+from sightcheck.rubrics import Handbook, Library
 from sightcheck.types import Record, Task
 
 FOLDER_FORMAT = 1
@@ -67,6 +67,8 @@ class JudgeFolder(Record):
     routes: dict[str, Route] = {}
     probes: dict[str, Probe] = {}
     calibration: Calibration | None = None
+    library: Library = Library()
+    """Kept in library/. A folder's own takes the place of the one that it extends."""
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -87,7 +89,8 @@ class JudgeFolder(Record):
     def write(self, folder: Path) -> None:
         """Write every file, so that the folder stands alone whatever later releases ship."""
         folder.mkdir(parents=True, exist_ok=True)
-        data = self.model_dump(mode="json", exclude_none=True, exclude=set(PARTS))
+        self.library.write(folder / "library")
+        data = self.model_dump(mode="json", exclude_none=True, exclude={*PARTS, "library"})
         parts = self.model_dump(mode="json", exclude_defaults=True, include=set(PARTS))
         for name, content in {"judge": data, **parts}.items():
             (folder / f"{name}.toml").write_text(tomli_w.dumps(content), encoding="utf-8")
@@ -139,6 +142,8 @@ def _read_files(folder: Path) -> dict[str, Any]:
             f"{FOLDER_FORMAT}. Upgrade Sightcheck if the folder is newer."
         )
     data |= {name: _read_toml(folder, name) for name in PARTS if (folder / f"{name}.toml").exists()}
+    if (folder / "library").exists():
+        data["library"] = Library.read(folder / "library")
     if (base := data.pop("extends", None)) is None:
         return data
     if base not in built_in_names():
