@@ -39,7 +39,11 @@ LOG_SECONDS = 30
 def open_dataset(data: Path, columns: Sequence[str] | None, *, need_candidate: bool = True) -> "Dataset":
     from sightcheck.runs import Dataset
 
-    return Dataset(data, _pairs(columns, "--column", "instruction=prompt"), need_candidate=need_candidate)
+    return Dataset(data, column_names(columns), need_candidate=need_candidate)
+
+
+def column_names(columns: Sequence[str] | None) -> dict[str, str]:
+    return _pairs(columns, "--column", "instruction=prompt")
 
 
 def make_scorer(
@@ -159,8 +163,10 @@ def progress(total: int, verb: str = "Scoring") -> Iterator[Callable[[int], None
 
 
 def say(text: str) -> None:
-    """One line on standard error. Control characters in a user's text are shown, not obeyed."""
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr, flush=True)
+    """One line on standard error."""
+    from sightcheck.cli.terminal import plain
+
+    print(plain(text), file=sys.stderr, flush=True)
 
 
 def say_usage(judge: "Judge") -> None:

@@ -21,7 +21,7 @@ def show(result: Evaluation | Comparison) -> None:
     table = _table("Value")
     table.add_column("Of", overflow="fold")
     for name, metric in result.metrics.items():
-        table.add_row(_text(name), _number(metric.value), _interval(metric, ""), _size(metric))
+        table.add_row(plain(name), _number(metric.value), _interval(metric, ""), _size(metric))
     console.print(table)
     _show_ties(result)
     if any(result.failures.values()):
@@ -41,7 +41,7 @@ def _show_comparison(result: Comparison) -> None:
         if gap.low is not None and gap.high is not None and (gap.low > 0 or gap.high < 0):
             better = "first" if (gap.low > 0) != (name in LOWER_IS_BETTER) else "second"
         numbers = _number(gap.first), _number(gap.second), _number(gap.value, "+")
-        table.add_row(_text(name), *numbers, _interval(gap, "+"), better)
+        table.add_row(plain(name), *numbers, _interval(gap, "+"), better)
     console.print(table)
     _say(f"First minus second, on the {result.scored_by_both:,} rows that both scored.")
     _say("A judge is named better only where the interval leaves out 0.")
@@ -96,9 +96,5 @@ def _some(ids: Sequence[str]) -> str:
     return f"{len(ids):,}" + (f" ({', '.join(ids[:EXAMPLES])}{more})" if ids else "")
 
 
-def _text(text: str, style: str = "") -> Text:
-    return plain(text.encode(errors="backslashreplace").decode(), style)  # JSON can hold half a surrogate.
-
-
 def _say(text: str, style: str = "") -> None:
-    console.print(_text(text, style), soft_wrap=True)
+    console.print(plain(text, style), soft_wrap=True)

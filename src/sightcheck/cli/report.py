@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sightcheck.cli.dataset import Columns, _pairs, open_dataset, say
+from sightcheck.cli.dataset import Columns, column_names, open_dataset, say
 from sightcheck.errors import SampleError, UsageError
 
 if TYPE_CHECKING:
@@ -59,10 +59,15 @@ def is_scored(row: "Row") -> bool:
     return any(stored_verdict(row.fields.get(key)) for key in VERDICT_KEYS)
 
 
+def result_rows(results: Path, columns: list[str] | None) -> Iterator[tuple[str, "Row"]]:
+    """The rows of a result file, or of a folder that `filter` wrote, each with a name."""
+    return _filtered(results, columns) if results.is_dir() else _scored(results, columns)
+
+
 def _rows(results: Path, columns: list[str] | None) -> Iterator["ReportRow"]:
     from sightcheck.report import ReportRow
 
-    for name, row in _filtered(results, columns) if results.is_dir() else _scored(results, columns):
+    for name, row in result_rows(results, columns):
         samples = readable_samples(row)
         for index, verdict in enumerate(stored_verdicts(row)):
             side = f" ({'ab'[index]})" if row.is_pair else ""
@@ -88,7 +93,7 @@ def _filtered(folder: Path, columns: list[str] | None) -> Iterator[tuple[str, "R
         file = folder / name
         if outcome == "error":
             # These rows may lack the very columns that a dataset must have.
-            match = Names(_pairs(columns, "--column", "instruction=prompt"))
+            match = Names(column_names(columns))
             rows = (
                 Row(line.fields, match.match(tuple(line.fields)), folder, number, line.number, line.error)
                 for number, line in enumerate(formats.read(file, match.knows), 1)

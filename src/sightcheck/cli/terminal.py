@@ -10,6 +10,7 @@ from rich.text import Text
 from sightcheck.types import Answer, Verdict
 
 COLOURS = {"keep": "green", "review": "yellow", "reject": "red", None: "red"}
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 console = Console(markup=False, highlight=False, emoji=False)
 
@@ -19,8 +20,9 @@ def working() -> Status:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Users' text must not reach the terminal as control codes."""
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), style)
+    """Users' text on one line. Control codes and half a surrogate pair are shown as escapes, not obeyed."""
+    line = re.sub(r"[\t\n\r]", " ", text)
+    return Text(UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line), style)
 
 
 def headline(verdict: Verdict) -> Text:
