@@ -111,6 +111,16 @@ def test_someone_elses_report_is_left_alone(sightcheck, tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
 
 
+def test_a_report_written_into_the_folder_is_replaced(sightcheck, tmp_path):
+    data = make_dataset(tmp_path, [10, 150], lambda level: {"instruction": f"Cup {level}"})
+    (tmp_path / "media/10.png").unlink()
+    sightcheck("filter", data, "-o", "out")
+    assert "Cup 10" in (tmp_path / "out/report.html").read_text()  # An error row shows its instruction.
+    assert sightcheck("report", "out", "-o", "out/report.html", "--samples", 0)[0] == 0
+    assert sightcheck("filter", data, "-o", "out", "--threshold", 0.3)[0] == 1
+    assert "Cup 150" in (tmp_path / "out/report.html").read_text()
+
+
 def test_score_writes_to_standard_output_or_a_file(sightcheck, tmp_path):
     data = make_dataset(tmp_path / "in", [10, 240])
     status, output, _ = sightcheck("score", data)

@@ -8,6 +8,7 @@ from typer import Option
 
 from sightcheck.cli import dataset as shared
 from sightcheck.cli.options import JudgeOptions, with_judge_options
+from sightcheck.cli.report import readable_samples
 from sightcheck.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def filter_dataset(
     ray: shared.Ray = None,
 ) -> None:
     """Sort a dataset into kept, review, rejected and errors, with a report. Run it again to resume."""
+    from sightcheck.report import is_report, write_report
     from sightcheck.runs import OUTCOME_FILES, Output, Run
 
     dataset = shared.open_dataset(data, columns)
@@ -48,7 +50,7 @@ def filter_dataset(
         stop_early=stop_early,
         ray=ray,
     )
-    with Output.files(dataset, folder, [*OUTCOME_FILES.values(), REPORT]) as output:
+    with Output.files(dataset, folder, [*OUTCOME_FILES.values(), REPORT], replaceable=is_report) as output:
         run = Run(dataset, scorer, output)
         shared.score_with_progress(run)
         if target_precision is not None and (keep := _pick_threshold(run, target_precision)) is not None:
@@ -56,8 +58,6 @@ def filter_dataset(
             run.judge = run.judge.with_formula(keep=keep, reject=reject)
         counts = run.write(OUTCOME_FILES, derived=[REPORT])
         if run.scored or not (folder / REPORT).exists():
-            from sightcheck.report import write_report
-
             with output.replacing([REPORT]) as (draft,):
                 write_report(_report_rows(run), draft)
     shared.say(f"Wrote {folder}. Open {folder / REPORT} to see why.")
@@ -122,7 +122,6 @@ def _report_rows(run: "Run") -> Iterator["ReportRow"]:
     for result in run.results():
         row = result.row
         ids = [f"{row.id} (a)", f"{row.id} (b)"] if row.is_pair else [row.id]
-        samples = row.samples() if any(verdict.status == "ok" for verdict in result.verdicts) else []
+        samples = readable_samples(row)
         for index, (name, verdict) in enumerate(zip(ids, result.verdicts, strict=True)):
-            # The report decodes what it shows, and media that failed once could hang or crash it.
-            yield ReportRow(name, samples[index] if verdict.status == "ok" else None, verdict)
+            yield ReportRow(name, samples[index] if samples else None, verdict)

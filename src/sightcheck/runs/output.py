@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -26,7 +26,15 @@ class Output:
 
     journal: Journal
 
-    def __init__(self, dataset: Dataset, folder: Path, names: Sequence[str], journal: Path) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        folder: Path,
+        names: Sequence[str],
+        journal: Path,
+        replaceable: Callable[[Path], bool] | None = None,
+    ) -> None:
+        self._replaceable = replaceable
         self.folder, self._names, self._dataset, self._journal_path = folder, names, dataset, journal
         # Relative, so that a dataset and its results can move together.
         self._origin = ascii(os.path.relpath(dataset.folder / dataset.path.name, folder.resolve()))
@@ -38,10 +46,18 @@ class Output:
         return cls(dataset, path.parent, [path.name], _journal_of(path))
 
     @classmethod
-    def files(cls, dataset: Dataset, folder: Path, names: Sequence[str]) -> Self:
+    def files(
+        cls,
+        dataset: Dataset,
+        folder: Path,
+        names: Sequence[str],
+        *,
+        replaceable: Callable[[Path], bool] | None = None,
+    ) -> Self:
+        """`replaceable` tells a file that may be replaced although this run did not write it."""
         if folder.exists() and not folder.is_dir():
             raise UsageError(f"{folder} is a file. The output is a folder.")
-        return cls(dataset, folder, names, folder / FOLDER_JOURNAL)
+        return cls(dataset, folder, names, folder / FOLDER_JOURNAL, replaceable)
 
     @classmethod
     def stream(cls, dataset: Dataset, judge: str) -> Self:
@@ -104,6 +120,8 @@ class Output:
                 what = "the input" if path.is_file() else "not a regular file"
                 raise UsageError(f"{path} is {what}. Choose another output.")
             digests.append(content := _digest(path))
+            if self._replaceable and self._replaceable(path):
+                continue
             origin = journal and journal.written_from(path.name, content)
             if origin != self._origin and path.stat().st_size:
                 what = f"holds the results of {origin}" if origin else "exists, and is not as a run left it"
