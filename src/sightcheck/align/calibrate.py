@@ -1,7 +1,7 @@
 """Answer every probe that a route offers once, then calibrate on those answers with no model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sightcheck.align.fit import fit_pools, fit_thresholds
@@ -31,8 +31,11 @@ def bank(judge: Judge, task: Task) -> dict[str, Sequence[str]]:
     """The probes that each route offers for a task. Only an edit has a changed region, and only video a clip."""
     views = {"rubric", "candidate", "change" if kind_of(task) == "editing" else "clip" * ("video" in task)}
     probes = judge.folder.probes
+    # A picture that a clip starts from is no "before" to subtract.
+    probes = {name: probe for name, probe in probes.items() if kind_of(task) == "editing" or not probe.gain}
     offered = {
-        name: [p for p in r.probes if probes[p].view in views] for name, r in judge.folder.routes.items()
+        name: [p for p in r.probes if p in probes and probes[p].view in views]
+        for name, r in judge.folder.routes.items()
     }
     return {name: chosen for name, chosen in offered.items() if chosen}
 
@@ -47,11 +50,15 @@ def with_bank(judge: Judge, task: Task) -> Judge:
     return with_calibration(judge, task, TaskCalibration(thresholds=old.thresholds, pools=pools))
 
 
-def calibrate(judge: Judge, task: Task, labelled: Sequence[Labelled]) -> Judge:
-    """The judge, with this task's pools and thresholds fitted afresh."""
+def calibrate(judge: Judge, task: Task, labelled: Sequence[Labelled], fixed: Collection[str] = ()) -> Judge:
+    """The judge, with this task's thresholds and pools fitted afresh, but for the `fixed` routes."""
     verdicts, targets = [each.verdict for each in labelled], [each.target for each in labelled]
     answered = Counter(find_route(judge.folder.routes, a, task)[0] for v in verdicts for a in v.rubrics)
-    routes = {name: probes for name, probes in bank(judge, task).items() if answered[name] >= FEWEST_ANSWERS}
+    routes = {
+        name: probes
+        for name, probes in bank(judge, task).items()
+        if answered[name] >= FEWEST_ANSWERS and name not in fixed
+    }
     fitted = fit_pools(judge.folder, task, verdicts, targets, routes, [each.importance for each in labelled])
     pools = (old.pools if (old := judge.calibration(task)) else {}) | fitted
     pooled = with_calibration(

@@ -107,9 +107,8 @@ def _edited_regions(
     boxes = [surround(region.box, candidate.frames[0]) for region in regions]
     chosen: set[int] = set()
     for rubric in wanted:
-        sought = [(candidate, rubric.shows)] if rubric.shows else [(source, rubric.hides or rubric.subject)]
-        if rubric.criterion in MOVING and rubric.subject:
-            sought.append((source, rubric.subject))
+        left = rubric.hides or (rubric.subject if rubric.criterion in MOVING or not rubric.shows else "")
+        sought = [pair for pair in ((candidate, rubric.shows), (source, left)) if pair[1]]
         for picture, caption in sought:
             fits = [match(picture.still(box=box), caption) for box in boxes]
             chosen |= {n for n, fit in enumerate(fits) if fit >= max(fits) - RIVAL_MARGIN}

@@ -1,27 +1,48 @@
 """Did anything change, or was the source handed back?"""
 
+import re
+
+import cv2
 import numpy as np
 
 from sightcheck.experts._locate import changes, key_frames
 from sightcheck.experts._scale import above
-from sightcheck.media import Scene
+from sightcheck.media import Frame, Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 PEAK_CELLS = 12
 """The strongest cells of the difference map, about a 14 px square of a 512 px picture."""
+LEAST = {"peak": 16.0, "broad": 5.0, "detail": 0.25}
+"""Any one of these is a change. Heavy compression and resizing stay under all of them."""
+ABOUT_DETAIL = re.compile(
+    r"sharp|blur|nois|grain|restor|enhanc|upscal|smooth|soft|crisp|detail", re.IGNORECASE
+)
 
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if not scene.sources:
         return None
-    peaks = []
-    for index in key_frames(scene.candidate, 8):
-        _, change = changes(scene, index)[0]
-        peaks.append(float(np.sort(change.distance, axis=None)[-PEAK_CELLS:].mean()))
+    frames = [_measure(scene, index) for index in key_frames(scene.candidate, 8)]
     # An edit may last for only part of a clip, but one odd frame is no edit.
-    peak = float(np.percentile(peaks, 80))
-    probability = above(np.log(peak + 0.1), np.log(7.0), 0.15)
+    found = {name: float(np.percentile([frame[name] for frame in frames], 80)) for name in frames[0]}
+    strongest = max(value / LEAST[name] for name, value in found.items())
+    probability = above(np.log(strongest + 0.01), 0, 0.12)
     note = "" if probability >= 0.5 else "the candidate is the source, give or take compression"
-    return Evidence(source="change", probability=probability, note=note, measurements={"distance": peak})
+    return Evidence(source="change", probability=probability, note=note, measurements=found)
+
+
+def _measure(scene: Scene, index: int) -> dict[str, float]:
+    source, change = changes(scene, index)[0]
+    distances = np.sort(change.distance, axis=None)
+    found = {"peak": float(distances[-PEAK_CELLS:].mean()), "broad": float(np.median(distances))}
+    # Resizing alters fine detail too, so that counts as an edit only where it was asked for.
+    if ABOUT_DETAIL.search(scene.instruction):
+        found["detail"] = abs(_detail(scene.candidate.frames[index]) - _detail(source.frames[0]))
+    return found
+
+
+def _detail(frame: Frame) -> float:
+    grey = cv2.cvtColor(cv2.resize(frame, (512, 512), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
+    return float(np.log(np.abs(cv2.Laplacian(grey, cv2.CV_32F)).mean() + 0.1))

@@ -11,7 +11,7 @@ from sightcheck.media import Scene
 from sightcheck.media.change import SIDE
 from sightcheck.types import Box, Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 CODEC_NOISE = 3.0
 """CIELAB distances up to this are not damage."""
@@ -43,18 +43,20 @@ def _structure(scene: Scene, index: int) -> Evidence:
 def _pixels(scene: Scene, index: int) -> Evidence:
     located = locate(scene, index)
     change = located.change
-    outside = np.maximum(change.distance - CODEC_NOISE, 0) * ~located.allowed
-    stray = float(outside.mean())
+    outside = change.distance[~located.allowed]
+    # Many editors repaint every pixel a little. That drift costs less than damage in one place.
+    drift = max(float(np.percentile(outside, 40)), CODEC_NOISE) if outside.size else CODEC_NOISE
+    stray = float(np.maximum(outside - 1.5 * drift, 0).sum() / SIDE**2)
     # Damage that touches the edit is taken for part of it, so a local edit also pays for its extent.
     extent = 0.0 if scene.mask is not None else float((change.distance > 2 * CODEC_NOISE).mean())
-    probability = 0.995 * math.exp(-stray / 4 - 1.2 * extent**2)
+    probability = 0.995 * math.exp(-stray / 4 - (drift - CODEC_NOISE) / 30 - 0.7 * extent**2)
     strays = [region.box for region in change.regions if not _is_allowed(region.box, located.allowed)]
     note = f"{extent:.0%} of the picture changed"
     return Evidence(
         source="damage",
         probability=probability,
         note="" if probability > 0.8 else "a change away from the edit" if stray > 1 else note,
-        measurements={"stray": stray, "extent": extent},
+        measurements={"stray": stray, "drift": drift, "extent": extent},
         box=strays[0] if strays else None,
         time=scene.candidate.times[index] if scene.candidate.is_clip else None,
     )

@@ -1,14 +1,15 @@
 """Is the candidate still the source's scene, and does it follow its references?"""
 
+import cv2
 import numpy as np
 
 from sightcheck.experts._encoders import patches
 from sightcheck.experts._locate import changes, key_frames
 from sightcheck.experts._scale import above
-from sightcheck.media import Media, Scene
+from sightcheck.media import Frame, Media, Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
@@ -19,22 +20,30 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
         return None
     # A clip made from a picture must start from it; after that it may go anywhere.
     index = 0 if scene.task == "image-to-video" else middle
-    source, change = changes(scene, index)[0]
-    if change.untouched > 0.5:
-        measurements = {"untouched": change.untouched}
-        return Evidence(source="likeness", probability=0.999, measurements=measurements)
-
-    before, after = patches(source), patches(scene.candidate.still(index))
-    # A new style keeps things in their places; a new viewpoint or background keeps the things.
-    layout = float((before[1:] * after[1:]).sum(axis=1).mean())
-    things = float(before[0] @ after[0])
-    probability = max(above(layout, 0.42, 0.035), above(things, 0.7, 0.05))
+    source, _ = changes(scene, index)[0]
+    candidate = scene.candidate.still(index)
+    # A new look keeps outlines or layout; a new viewpoint or background keeps the things. Any one will do.
+    found = {"outlines": float(_outlines(source.frames[0]) @ _outlines(candidate.frames[0]))}
+    probability = above(found["outlines"], 0.21, 0.025)
+    if probability < 0.99:
+        before, after = patches(source), patches(candidate)
+        found["layout"] = float((before[1:] * after[1:]).sum(axis=1).mean())
+        found["things"] = float(before[0] @ after[0])
+        probability = max(probability, above(found["layout"], 0.4, 0.035), above(found["things"], 0.7, 0.04))
     return Evidence(
         source="likeness",
         probability=probability,
         note="" if probability >= 0.5 else "the candidate shows another scene",
-        measurements={"layout": layout, "things": things},
+        measurements=found,
     )
+
+
+def _outlines(frame: Frame) -> np.ndarray:
+    """A unit vector of where the edges are, whatever their colour."""
+    small = cv2.resize(frame, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
+    slopes = np.linalg.norm([cv2.Sobel(small, -1, 1, 0), cv2.Sobel(small, -1, 0, 1)], axis=(0, 3))
+    edges = (cv2.GaussianBlur(slopes, (0, 0), 1) - cv2.GaussianBlur(slopes, (0, 0), 4)).ravel()
+    return np.asarray(edges / (np.linalg.norm(edges) + 1e-6))
 
 
 def _follows(candidate: Media, references: list[Media]) -> Evidence | None:

@@ -24,7 +24,7 @@ class Probe(Record):
     view: Literal["rubric", "candidate", "change", "clip"] = "candidate"
     """What the rubric asks for; key frames one by one; crops around the edit; or the key frames together."""
     gain: bool = False
-    """Subtract what the source gives, or else a blank picture. That takes out the reader's prejudice."""
+    """Subtract what the source gives, which leaves the effect of the edit."""
 
     @model_validator(mode="after")
     def _can_be_read(self) -> Self:
@@ -36,6 +36,9 @@ class Probe(Record):
 
     def sides(self, scene: Scene, rubric: Rubric) -> list[tuple[str, int]]:
         """Each text that can be filled in, with its sign. Empty when the probe does not apply."""
+
+        if self.gain and not scene.sources:
+            return []
 
         def value(name: str) -> str:
             return scene.instruction if name == "instruction" else str(getattr(rubric, name))

@@ -3,16 +3,12 @@
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from sightcheck.experts import changes, key_frames, locate
 from sightcheck.judge.folder import kind_of
 from sightcheck.judge.probes import Look, Probe
 from sightcheck.media import Media, Scene
 from sightcheck.models import Part
 from sightcheck.types import Rubric
-
-BLANK = Media([np.full((64, 64, 3), 120, np.uint8)])
 
 
 class Views:
@@ -21,6 +17,8 @@ class Views:
     def __init__(self, scene: Scene, one_picture: bool, key_frame_count: int) -> None:
         self.scene, self.one_picture, self._count = scene, one_picture, key_frame_count
         self._made: dict[tuple[str, bool], list[Look]] = {}
+        self.guides: list[Part] = []
+        self.findings: list[Part] = []
 
     def looks(self, probe: Probe, rubric: Rubric) -> list[Look]:
         view = self._wanted_by(rubric) if probe.view == "rubric" else probe.view
@@ -28,8 +26,13 @@ class Views:
             self._made[view, probe.gain] = self._make(view, probe.gain)
         return self._made[view, probe.gain]
 
-    @cached_property
+    @property
     def everything(self) -> list[Part]:
+        """The media between the library's guides and its Tools' findings: what rivals share comes first."""
+        return [*self.guides, *self.media, *self.findings]
+
+    @cached_property
+    def media(self) -> list[Part]:
         """Sources, references and the candidate, labelled and in order."""
         scene = self.scene
         parts: list[Part] = []
@@ -66,8 +69,8 @@ class Views:
             time = scene.candidate.times[index] if scene.candidate.is_clip else None
             looks.append(Look([scene.candidate.still(index, box)], 1 / len(indexes), box, time))
             if gain:
-                before = changes(scene, index)[0][0].still(0, box) if edit else BLANK
-                looks.append(Look([before], -1 / len(indexes)))
+                source, _ = changes(scene, index)[0]
+                looks.append(Look([source.still(0, box)], -1 / len(indexes)))
         return looks
 
     def _thinned(self, media: Media) -> Media:

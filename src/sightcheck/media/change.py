@@ -32,13 +32,10 @@ class Change:
     """SIDE x SIDE colour distances."""
     regions: list[Region]
     """Largest mass first."""
-    untouched: float
-    """Share of the source's edges and texture that is still in place. Flat areas match by chance."""
 
 
 def find_change(source: Frame, candidate: Frame) -> Change:
-    before = _lab(source)
-    distance = cv2.GaussianBlur(np.linalg.norm(before - _lab(candidate), axis=2), (0, 0), 1.0)
+    distance = cv2.GaussianBlur(np.linalg.norm(_lab(source) - _lab(candidate), axis=2), (0, 0), 1.0)
     # An editor that repaints every pixel leaves a floor of small differences; the edit stands above it.
     threshold = max(VISIBLE, min(2.5 * float(np.median(distance)), 0.6 * float(np.percentile(distance, 99))))
     changed = cv2.morphologyEx((distance > threshold).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5)))
@@ -49,9 +46,7 @@ def find_change(source: Frame, candidate: Frame) -> Change:
         for (x, y, w, h, area), mass in zip(stats.tolist()[1:], masses[1:], strict=True)
         if area / SIDE**2 >= SPECK
     ]
-    detail = np.abs(cv2.Laplacian(before[..., 0], cv2.CV_32F))
-    untouched = float(detail[distance < VISIBLE / 2].sum() / (detail.sum() + 1e-6))
-    return Change(distance, sorted(regions, key=lambda region: -region.mass), untouched)
+    return Change(distance, sorted(regions, key=lambda region: -region.mass))
 
 
 def surround(box: Box, frame: Frame, margin: float = 0.15, least: float = 0.3) -> Box:

@@ -19,7 +19,7 @@ _UNMARKED = (
     r"([^\x02]+?)(?= on | instead of |$)",
 )
 _CARRIERS = (
-    r"\b(?:on|onto|across|from|in) (the [\w' -]+?)(?= to | with | say| read| \x02|,|$)",
+    r"\b(?:on|onto|across|from|in) (the [\w' -]+?)(?= from | to | with | say| read| \x02|,|$)",
     r"\b((?:the|an?) [\w' -]+?)(?: that| which| to)? (?:say|read|with |from |to |\x02)",
 )
 _LAYOUT = (

@@ -15,6 +15,8 @@ _ASPECT = r"(?:colou?rs?|material|texture|pattern|shape|size)"
 _FORMERLY = r"(?:^| )from (.+?) (?=to |into )|(?:,| and)? (?:instead of|not) (.+)$"
 _MODIFIERS = w.DEGREES | w.SHADES | w.MATERIALS | {"and", "bit", "plain", "solid"}
 _TAKE_ADJECTIVES = {"wear", "look", "turn", "go", "get", "glow", "run", "stand", "sit", "fly", "jump", "have"}
+_ALSO_NOUNS = {"square", "oval", "orange", "light", "rose", "lime", "olive", "peach", "glass"}
+_DIRECTIONS = {"left", "right", "away", "back"}
 _GONE = {"disappear", "vanish", "gone", "removed", "deleted", "erased", "invisible", "go away"}
 
 
@@ -25,9 +27,21 @@ def split_state(text: str) -> tuple[str, str]:
     if tokens and _is_pronoun(lower):
         return tokens[0], " ".join(tokens[1:])
     for i in range(1, len(tokens)):
-        if p.ends_noun(lower[i - 1]) and lower[i - 1] not in w.RELATIVES and _starts_state(lower, i):
+        # "Square" and "orange" are nouns when nothing else is left to be one: "the blue square red".
+        last_chance = lower[i - 1] in _ALSO_NOUNS and (
+            lower[i] in ("to", "into") or _all_modifiers(lower[i:])
+        )
+        if (
+            (p.ends_noun(lower[i - 1]) or last_chance)
+            and lower[i - 1] not in w.RELATIVES
+            and _starts_state(lower, i)
+        ):
             return " ".join(tokens[:i]), " ".join(tokens[i:])
     return text, ""
+
+
+def _all_modifiers(tokens: list[str]) -> bool:
+    return all(p.is_adjective(token) or token in _MODIFIERS for token in tokens)
 
 
 def _is_pronoun(tokens: list[str]) -> bool:
@@ -73,8 +87,9 @@ def become(subject: str, wording: str) -> Rubric:
         return _undo(subject, state, undone[1])
 
     word, second, *_ = *state.lower().split(), ""
-    is_noun = wording.startswith(("into ", "to ", "like ")) and second not in w.DETERMINERS | w.PREPOSITIONS
-    if all(p.is_adjective(token) or token in _MODIFIERS for token in state.lower().split()):
+    follows_verb = second in w.DETERMINERS | w.PREPOSITIONS | _DIRECTIONS
+    is_noun = wording.startswith(("into ", "to ", "like ")) and not follows_verb
+    if _all_modifiers(state.lower().split()):
         return c.attribute(subject, state, was)
     if p.is_gerund(word) or (p.action(word) and not p.is_adjective(word) and not is_noun):
         return c.described(subject, p.doing(state), "Action and Pose")
