@@ -8,6 +8,7 @@ from sightcheck.cli.doctor import doctor
 from sightcheck.cli.eval import evaluate_dataset
 from sightcheck.cli.filter import filter_dataset
 from sightcheck.cli.report import report
+from sightcheck.cli.review import review
 from sightcheck.cli.rubrics import rubrics
 from sightcheck.cli.score import compare, demo, score
 from sightcheck.errors import SightcheckError
@@ -26,6 +27,7 @@ app.command()(rubrics)
 app.command("filter")(filter_dataset)
 app.command("eval")(evaluate_dataset)
 app.command()(report)
+app.command()(review)
 app.command()(doctor)
 
 

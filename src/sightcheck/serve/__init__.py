@@ -1,0 +1,1 @@
+"""HTTP: the scoring server and the review page."""
