@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 RESULT_FORMAT = 1
 
@@ -95,6 +95,14 @@ class Answer(Rubric):
     note: Annotated[str, Omitted] = ""
 
 
+class Use(Record):
+    """An entry of the library that was selected for a sample."""
+
+    kind: Literal["skill", "tool"]
+    findings: Annotated[dict[str, JsonValue], Omitted] = {}
+    """What a Tool found. Empty when its conditions did not hold."""
+
+
 class Verdict(Record):
     """What a judge found about one sample. A failure has `status="error"` and never a score."""
 
@@ -106,6 +114,8 @@ class Verdict(Record):
     error: Annotated[str, Omitted] = ""
     categories: dict[str, float] = {}
     rubrics: tuple[Answer, ...] = ()
+    library: Annotated[dict[str, Use], Omitted] = {}
+    """The Skills and Tools that were selected, by name."""
     task: Annotated[Task | None, Omitted] = None
     calibrated: Annotated[bool | None, Omitted] = None
     """False when the judge was not calibrated for this model, so the decision rests on raw answers."""

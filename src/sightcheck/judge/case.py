@@ -11,7 +11,7 @@ from sightcheck.judge.folder import Route
 from sightcheck.judge.probes import Probe
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
-from sightcheck.types import Answer, Evidence, Rubric, Task
+from sightcheck.types import Answer, Evidence, Rubric, Task, Use
 
 
 @dataclass
@@ -73,6 +73,8 @@ class Case:
     scene: Scene
     views: Views
     bundles: Sequence[Bundle]
+    used: dict[str, Use] = field(default_factory=dict)
+    """From the library."""
     stopped: bool = False
     """At a failed pre-check."""
     error: SampleError | None = None

@@ -10,16 +10,17 @@ from pydantic import ValidationError
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.experts import encoders_fingerprint, load_expert
-from sightcheck.judge import arbiter, close_look
+from sightcheck.judge import arbiter, close_look, orchestrator
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Case
 from sightcheck.judge.folder import JudgeFolder, find_folder
 from sightcheck.judge.path import ScoringPath
 from sightcheck.judge.ranking import Ranked, rank
+from sightcheck.judge.together import together
 from sightcheck.media import Media, Sampling, Scene, decode, load
 from sightcheck.models import Model, is_hosted, load_model
 from sightcheck.rubrics import Brief, Writer
-from sightcheck.types import Answer, MediaInput, Rubric, Sample, Task, Verdict
+from sightcheck.types import Answer, MediaInput, Rubric, Sample, Task, Use, Verdict
 
 PATH_VERSION = 1
 """Raised whenever a change to the code moves a score."""
@@ -126,7 +127,7 @@ class Judge:
             self.model.fingerprint,
             self._writer("image-edit").fingerprint,
             {name: expert.VERSION for name, expert in self._experts.items()},
-            [encoders_fingerprint(), close_look.SYSTEM, arbiter.SYSTEM],
+            [encoders_fingerprint(), close_look.SYSTEM, arbiter.SYSTEM, orchestrator.PROMPTS],
         )
 
     @cached_property
@@ -166,7 +167,7 @@ class Judge:
         self, scenes: Sequence[Scene | SampleError], *, stop_early: bool = False, rivals: bool = False
     ) -> list[Verdict]:
         """As `score_batch`, for media that are already decoded. `stop_early` stops at a failed pre-check."""
-        cases = [self._open(scene) for scene in scenes]
+        cases = together(self.writer_model, self._open, scenes)
         self._path.gather([c for c in cases if isinstance(c, Case)], stop_early=stop_early, rivals=rivals)
         return [self._close(case) for case in cases]
 
@@ -196,13 +197,16 @@ class Judge:
 
     def rescore(self, verdict: Verdict) -> Verdict:
         """This judge's weights and thresholds on a verdict's probabilities. It needs no model."""
-        return verdict if verdict.task is None else self._combine(verdict.rubrics, verdict.task)
+        if verdict.task is None:
+            return verdict
+        return self._combine(verdict.rubrics, verdict.task, verdict.library)
 
     def recalibrate(self, verdict: Verdict) -> Verdict:
         """As `rescore`, but from the evidence up. The verdict must hold every probe that this judge weighs."""
         if verdict.task is None:
             return verdict
-        return self._combine([self._path.repool(a, verdict.task) for a in verdict.rubrics], verdict.task)
+        answers = [self._path.repool(answer, verdict.task) for answer in verdict.rubrics]
+        return self._combine(answers, verdict.task, verdict.library)
 
     def _decode(self, sample: Sample) -> Scene | SampleError:
         try:
@@ -212,7 +216,8 @@ class Judge:
 
     def _writer(self, task: Task) -> Writer:
         if task not in self._writers:
-            self._writers[task] = Writer(self.folder.handbook(task), self.writer_model, self._path.cache)
+            writer = Writer(self.folder.handbook(task), self.writer_model, self._path.cache)
+            self._writers.setdefault(task, writer)  # threads that arrive together must share one
         return self._writers[task]
 
     def _open(self, scene: Scene | SampleError) -> Case | SampleError:
@@ -225,13 +230,14 @@ class Judge:
 
     def _close(self, case: Case | SampleError) -> Verdict:
         if isinstance(case, Case) and case.error is None:
-            return self._combine([bundle.answer() for bundle in case.bundles], case.scene.task)
+            return self._combine([bundle.answer() for bundle in case.bundles], case.scene.task, case.used)
         error = case.error if isinstance(case, Case) else case
         return Verdict(status="error", error=str(error), judge=self.fingerprint)
 
-    def _combine(self, answers: Sequence[Answer], task: Task) -> Verdict:
+    def _combine(self, answers: Sequence[Answer], task: Task, used: dict[str, Use]) -> Verdict:
         formula, calibration = self.folder.formula(task), self._path.calibration(task)
         known: dict[str, Any] = {"rubrics": tuple(answers), "task": task, "judge": self.fingerprint}
+        known["library"] = used
         if (score := formula.total(answers)) is None:
             return Verdict(status="error", error="no rubric that counts could be checked", **known)
         thresholds = self.folder.thresholds or (calibration.thresholds if calibration else None)

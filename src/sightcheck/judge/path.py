@@ -1,17 +1,18 @@
 """The one scoring path: write rubrics, gather evidence, decide each rubric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from sightcheck.cache import Cache
-from sightcheck.errors import SampleError
-from sightcheck.judge import arbiter, close_look
+from sightcheck.errors import SampleError, UsageError
+from sightcheck.judge import arbiter, close_look, orchestrator
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Bundle, Case, find_route
 from sightcheck.judge.folder import JudgeFolder
 from sightcheck.judge.measuring import measure
 from sightcheck.judge.reading import Reading, read
+from sightcheck.judge.together import together, turn
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
 from sightcheck.models import Model
@@ -53,13 +54,14 @@ class ScoringPath:
         for case in cases if self.folder.setting != "single" else ():
             with _failing(case):
                 measure(case, self.cache, stop_early)
+        if self.folder.library.entries:
+            self._follow_library(_open(cases))
         self._ask_model(_open(cases))
         if self.folder.setting == "v4":
+            chosen: dict[int, list[int]] = {}
             for group in _with_equal_rubrics(_open(cases)) if rivals else [[case] for case in _open(cases)]:
-                chosen = close_look.choose(group, self.folder.close_looks)
-                for case in group:
-                    with _failing(case):
-                        self._look_again(case, chosen)
+                chosen |= dict.fromkeys(map(id, group), close_look.choose(group, self.folder.close_looks))
+            self._each(_open(cases), lambda case: self._look_again(case, chosen[id(case)]))
 
     def repool(self, answer: Answer, task: Task) -> Answer:
         """Decide a rubric again from its stored evidence, under this folder's calibration."""
@@ -84,6 +86,24 @@ class ScoringPath:
         if pool and not all(probes[probe].sides(scene, rubric) for probe in pool.weights):
             pool = None
         return Bundle(rubric, route, plain, pool)
+
+    def _each(self, cases: Sequence[Case], step: Callable[[Case], None]) -> None:
+        """A step in which the model writes."""
+
+        def run(case: Case) -> None:
+            with turn(case.scene.candidate.digest + case.scene.instruction), _failing(case):
+                step(case)
+
+        together(self.model, run, cases)
+
+    def _follow_library(self, cases: Sequence[Case]) -> None:
+        if self.one_picture:
+            raise UsageError(
+                f"{self.model.name} is shown one picture at a time, so it cannot follow this judge's Skills "
+                "and Tools. Use a stronger model, or take library/ out of the judge folder."
+            )
+        asked = [case for case in cases if any(map(self._model_answers, case.bundles))]
+        self._each(asked, lambda c: orchestrator.consult(c, self.folder.library, self.model, self.cache))
 
     def _ask_model(self, cases: Sequence[Case]) -> None:
         plans: list[list[tuple[Bundle, Reading]]] = [[] for _ in cases]

@@ -1,0 +1,38 @@
+"""Written replies for a batch's samples at once, where a server can give them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from sightcheck.models import Model
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_locks: WeakValueDictionary[str, Lock] = WeakValueDictionary()
+_making = Lock()
+
+
+def together(model: Model | None, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """`work` on each item, in order: in threads when it waits on a server's `model`, else one by one."""
+    if model is None or len(items) < 2 or not _on_a_server(model):
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(model.batch_size)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def turn(key: str) -> Lock:
+    """Equal requests take turns and so share one cached reply, since a server may not repeat itself."""
+    with _making:
+        return _locks.setdefault(key, Lock())
+
+
+def _on_a_server(model: Model) -> bool:
+    from sightcheck.models.remote import RemoteModel
+
+    return isinstance(model, RemoteModel)
