@@ -46,6 +46,8 @@ def fit_pools(
     No weight is negative, so more evidence for a rubric never lowers the score.
     """
     fixed, tables = _tabulate(folder, task, verdicts, routes)
+    if not tables:
+        return {}
     wanted, counts = np.asarray(targets, float), np.asarray(importance or np.ones(len(targets)), float)
     blocks = [_Block(table) for table in tables.values()]
     edges = np.cumsum([block.columns.shape[1] for block in blocks])[:-1]
