@@ -11,6 +11,7 @@ from sightcheck.cli.report import report
 from sightcheck.cli.review import review
 from sightcheck.cli.rubrics import rubrics
 from sightcheck.cli.score import compare, demo, score
+from sightcheck.cli.serve import serve
 from sightcheck.errors import SightcheckError
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ app.command("filter")(filter_dataset)
 app.command("eval")(evaluate_dataset)
 app.command()(report)
 app.command()(review)
+app.command()(serve)
 app.command()(doctor)
 
 
