@@ -39,13 +39,12 @@ def read_set(folder: Path) -> list[Item]:
 
 
 def with_wrong_instructions(items: Sequence[Item]) -> list[Item]:
-    """Rated edits are nearly all fair attempts, so they alone would never teach a judge to say no."""
+    """Rated results are nearly all fair attempts, so they alone would never teach a judge to say no."""
     wrong = []
-    for n in range(0, len(items), 4):
-        sample = replace(
-            items[n].sample, instruction=items[(n + len(items) // 3) % len(items)].sample.instruction
-        )
-        wrong.append(Item(sample, items[n].group, 0.1, "wrong-instruction", importance=0.5))
+    for n, item in list(enumerate(items))[::4]:
+        others = (items[(n + len(items) // 3 + step) % len(items)] for step in range(len(items)))
+        instruction = next(other for other in others if other.group != item.group).sample.instruction
+        wrong.append(Item(replace(item.sample, instruction=instruction), item.group, 0.1, "wrong", 0.5))
     return [*items, *wrong]
 
 
@@ -67,14 +66,10 @@ def score_all(judge: Judge, samples: Sequence[Sample]) -> list[Verdict]:
     return verdicts
 
 
-def prompt_verdicts(samples: Sequence[Sample], *templates: str) -> list[Verdict]:
-    """The default model alone, shown source and candidate together, on these fixed questions."""
-
-    def asked(sample: Sample) -> Sample:
-        questions = (template.replace("{}", sample.instruction) for template in templates)
-        return replace(sample, rubrics=[Rubric(question=question, view="both") for question in questions])
-
-    return score_all(Judge.load(setting="single"), [asked(sample) for sample in samples])
+def asked(sample: Sample, *templates: str) -> Sample:
+    """The sample with these fixed questions, each about source and candidate together."""
+    questions = (template.replace("{}", sample.instruction) for template in templates)
+    return replace(sample, rubrics=[Rubric(question=question, view="both") for question in questions])
 
 
 def fixed_prompt(sample: Sample) -> str:
@@ -84,12 +79,29 @@ def fixed_prompt(sample: Sample) -> str:
 
 
 def fixed_prompt_scores(samples: Sequence[Sample]) -> list[float]:
-    return [verdict.score for verdict in prompt_verdicts(samples, fixed_prompt(samples[0]))]
+    prompted = [asked(sample, fixed_prompt(sample)) for sample in samples]
+    return [verdict.score for verdict in score_all(Judge.load(setting="single"), prompted)]
 
 
 def answer_bank(judge: Judge, task: Task, items: Sequence[Item]) -> list[Labelled]:
     verdicts = score_all(with_bank(judge, task), [item.sample for item in items])
-    return [Labelled(v, item.target, item.importance) for v, item in zip(verdicts, items, strict=True)]
+    return [
+        Labelled(_with_labels(v, item), item.target, item.importance)
+        for v, item in zip(verdicts, items, strict=True)
+    ]
+
+
+def _with_labels(verdict: Verdict, item: Item) -> Verdict:
+    """Whether the request itself was met, where the row leaves no doubt."""
+    met = item.target >= 0.8 or item.kind == "glitch"
+    if item.kind == "rated" and not met:
+        return verdict
+    asked = [a.criterion == "Whole Prompt" or a.category == "Visual Editing" for a in verdict.rubrics]
+    rubrics = (
+        a.model_copy(update={"label": met}) if ours else a
+        for a, ours in zip(verdict.rubrics, asked, strict=True)
+    )
+    return verdict.model_copy(update={"rubrics": tuple(rubrics)})
 
 
 def fold_judges(

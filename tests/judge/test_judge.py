@@ -64,7 +64,7 @@ def test_every_source_reaches_the_model_labelled_and_in_order():
 def test_a_small_model_is_shown_one_picture_at_a_time():
     judge = judge_of(name="SmolVLM-other")
     verdict = judge.score("Make the square red.", source=clip(BLUE), candidate=clip(RED))
-    assert verdict.decision == "keep"
+    assert verdict.decision == "keep", verdict.reason
     assert verdict.calibrated is False
     assert all(len(ask.prefix) == len(ask.prefix[0].frames) == 1 for ask in judge.model.asks)
 

@@ -20,6 +20,8 @@ STIFFNESS = 12.0
 """How many labels it takes to move a weight as far as the labels alone would. Few labels are noisy."""
 SPARSITY = 0.3
 """A probe that does not earn its time gets weight 0, and is no longer asked."""
+LABEL_WEIGHT = 0.5
+"""Of a rubric's own label, beside its sample's. It keeps each probability meaning what its question says."""
 
 
 @dataclass
@@ -29,6 +31,7 @@ class _Table:
     probes: list[str]
     samples: list[int] = field(default_factory=list)
     exponents: list[float] = field(default_factory=list)
+    labels: list[bool | None] = field(default_factory=list)
     criteria: list[str] = field(default_factory=list)
     log_odds: list[list[float]] = field(default_factory=list)
 
@@ -51,7 +54,7 @@ def fit_pools(
     wanted, counts = np.asarray(targets, float), np.asarray(importance or np.ones(len(targets)), float)
     blocks = [_Block(table) for table in tables.values()]
     edges = np.cumsum([block.columns.shape[1] for block in blocks])[:-1]
-    stiff, sparse = (np.concatenate([getattr(b, name) for b in blocks]) for name in ("stiff", "is_probe"))
+    stiff, sparse = (np.concatenate([getattr(b, name) for b in blocks]) for name in ("stiff", "sparse"))
     # Measured against the labels' own spread, so that the penalties mean the same on any scale.
     spread = max(float(np.cov(wanted, aweights=counts)), 1e-3)
 
@@ -63,16 +66,16 @@ def fit_pools(
         )
         totals = np.exp(logs)
         pull = counts * (totals - wanted) * totals / spread
-        slopes = [
-            b.columns.T @ (pull[b.samples] * b.exponents * expit(-z))
-            for b, z in zip(blocks, odds, strict=True)
-        ]
-        value = (
-            counts @ (totals - wanted) ** 2 / spread / 2 + stiff @ theta**2 / 2 + SPARSITY * sparse @ theta
-        )
-        return float(value), np.concatenate(slopes) + stiff * theta + SPARSITY * sparse
+        value = counts @ (totals - wanted) ** 2 / spread / 2 + stiff @ theta**2 / 2 + sparse @ theta
+        slopes = []
+        for block, z in zip(blocks, odds, strict=True):
+            told = LABEL_WEIGHT * counts[block.samples] * block.labelled
+            value -= told @ log_expit(np.where(block.labels, z, -z))
+            through_total = pull[block.samples] * block.exponents * expit(-z)
+            slopes.append(block.columns.T @ (through_total + told * (expit(z) - block.labels)))
+        return float(value), np.concatenate(slopes) + stiff * theta + sparse
 
-    bounds = [(0 if is_probe else None, None) for is_probe in sparse]
+    bounds = [(0 if is_probe else None, None) for block in blocks for is_probe in block.is_probe]
     theta = minimize(loss, np.zeros(len(sparse)), jac=True, method="L-BFGS-B", bounds=bounds).x
     return {name: b.pool(part) for name, b, part in zip(tables, blocks, np.split(theta, edges), strict=True)}
 
@@ -96,11 +99,18 @@ class _Block:
         found = np.array(table.log_odds)
         self.probes, self.criteria = table.probes, sorted(set(table.criteria))
         self.samples, self.exponents = np.array(table.samples), np.array(table.exponents)
+        self.labels = np.array([bool(label) for label in table.labels])
+        self.labelled = np.array([label is not None for label in table.labels])
         self.centre, self.scale = found.mean(axis=0), np.maximum(found.std(axis=0), 0.05)
         kinds = np.equal.outer(np.array(table.criteria), np.array(self.criteria))
         self.columns = np.column_stack([np.ones(len(found)), kinds, (found - self.centre) / self.scale])
         self.is_probe = np.arange(self.columns.shape[1]) > len(self.criteria)
-        self.stiff = np.array([0.1, *[STIFFNESS / 2] * len(self.criteria), *[STIFFNESS] * len(self.probes)])
+        # Penalties follow a weight's effect on the total, or a minor category could never earn one.
+        reach = 2 * self.exponents.sum() / len(set(table.samples))
+        self.stiff = (
+            reach**2 * STIFFNESS * np.array([0.01, *[0.5] * len(self.criteria), *[1] * len(self.probes)])
+        )
+        self.sparse = reach * SPARSITY * self.is_probe
 
     def pool(self, theta: Floats) -> Pool:
         weights = np.round(theta[self.is_probe] / self.scale, 3)
@@ -129,6 +139,7 @@ def _tabulate(
                 table = tables.setdefault(name, _Table(list(routes[name])))
                 table.samples.append(n)
                 table.exponents.append(exponent)
+                table.labels.append(answer.label)
                 table.criteria.append(answer.criterion)
                 table.log_odds.append([logit(found[probe]) for probe in table.probes])
                 rest = float(np.prod([found.get(expert, 1.0) for expert in route.experts]))

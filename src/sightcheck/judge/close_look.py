@@ -84,8 +84,11 @@ def _suspect(scene: Scene, bundle: Bundle) -> tuple[Box | None, float]:
     evidence = sorted((*bundle.measured, *bundle.probed), key=lambda found: found.probability)
     [middle] = key_frames(scene.candidate, 1)
     time = next((found.time for found in evidence if found.time is not None), scene.candidate.times[middle])
-    if box := next((found.box for found in evidence if found.box), None):
-        return surround(box, scene.candidate.frames[0]), time
+    for found in evidence:
+        if found.box:
+            # An expert boxes the fault itself; a probe's box is already a crop with some context.
+            tight = found in bundle.measured
+            return (surround(found.box, scene.candidate.frames[0]) if tight else found.box), time
     return (locate(scene, middle).box if scene.sources else None), time
 
 

@@ -17,7 +17,7 @@ class Ranked(Record):
 def rank(verdicts: Sequence[Verdict]) -> list[Ranked]:
     """Each candidate was judged alone, so the order in which they came changes nothing."""
     scores = [verdict.score for verdict in verdicts if verdict.score is not None]
-    best = max(verdicts, key=lambda verdict: -1 if verdict.score is None else verdict.score, default=None)
+    best = max(verdicts, key=lambda verdict: (verdict.score or 0, verdict.model_dump_json()), default=None)
     ranked = [
         Ranked(index=n, rank=None, reason=verdict.error, verdict=verdict)
         if verdict.score is None or best is None
