@@ -29,6 +29,7 @@ from rated import (
 from sightcheck import Judge
 from sightcheck.align.calibrate import calibrate, with_calibration
 from sightcheck.experts import expert_names
+from sightcheck.judge.calibration import Pool
 from sightcheck.judge.folder import BUILT_IN
 from sightcheck.metrics import folds, interval, precision, recall, rival_accuracy, spearman
 from sightcheck.metrics.threshold import choose_threshold
@@ -37,6 +38,8 @@ RATED = {"image-edits": "image-edit", "text-to-image": "text-to-image", "text-to
 SETS = [*RATED, "video-edits", "talking-heads"]
 FROM_IMAGES = ["integration"]
 """The video edits are labelled by construction, which says nothing of how natural an edit looks."""
+KEPT = Pool(bias=2.5, weights={"still-there-gain": 1.0, "still-matches-gain": 0.4})
+"""Set by hand, as no rated instruction names a thing to keep: it is met unless the thing fades from view."""
 
 
 def rated_set(judge: Judge, folder: Path) -> Judge:
@@ -144,6 +147,8 @@ def main() -> None:
         else:
             talking_heads(judge, options.data / name)
     if options.ship:
+        for task in ("image-edit", "video-edit"):
+            judge.calibration(task).pools["kept"] = KEPT
         # No rated clips start from a picture, so they borrow the calibration of those that start from text.
         judge = with_calibration(judge, "image-to-video", judge.calibration("text-to-video"))
         fitted = tomli_w.dumps(judge.folder.calibration.model_dump(mode="json", exclude_defaults=True))

@@ -57,7 +57,8 @@ def test_every_source_reaches_the_model_labelled_and_in_order():
     judge = judge_of()
     judge.score("Put both squares together.", source=[square(BLUE), square(GREEN)], candidate=square(RED))
     [ask] = judge.model.asks
-    assert ask.prefix[0::2] == ["Source 1:", "Source 2:", "Result:"]
+    request = 'The result was made for this request: "Put both squares together."'
+    assert ask.prefix[0::2] == ["Source 1:", "Source 2:", "Result:", request]
     assert [tuple(part.frames[0][120, 60]) for part in ask.prefix[1::2]] == [BLUE, GREEN, RED]
 
 

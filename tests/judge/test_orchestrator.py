@@ -27,6 +27,7 @@ LIBRARY = Library(
     }
 )
 MAKE_RED = {"instruction": "Make the square red.", "source": square(BLUE), "rubrics": ["Is the square red?"]}
+REQUEST = 'The result was made for this request: "Make the square red."'
 
 
 def text_of(parts):
@@ -165,7 +166,7 @@ def test_replies_are_cached_and_a_changed_skill_is_asked_again():
 def test_without_entries_the_prefix_is_the_media_alone(library, calls):
     judge = judge_of(Librarian('{"entries": []}'), library)
     verdict = judge.score(**MAKE_RED, candidate=square(RED))
-    assert judge.model.asks[0].prefix[0::2] == ["Source:", "Result:"]
+    assert judge.model.asks[0].prefix[0::2] == ["Source:", "Result:", REQUEST]
     assert len(judge.model.prompts) == calls
     assert "library" not in verdict.model_dump()
 

@@ -10,7 +10,7 @@ from sightcheck.experts._trace import FLOW_CELLS, Array, Trace, trace, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 STRETCH = 2.0
 """Seconds of movement compared at a time."""
@@ -63,7 +63,10 @@ def _preserved(source: Trace, candidate: Trace, redirected: bool) -> Evidence | 
         if (excess < 0.6 or is_background) and (worst is None or excess > worst[0]):
             worst = excess, drift, float(edges[start])
     if worst is None:
-        return None
+        if any(_spans_frame(clip.textured.mean(axis=0) > 0.5) for clip in (source, candidate)):
+            return None
+        note = "Neither clip has a background in which camera motion could show."
+        return Evidence(source="camera", probability=0.95, note=note)
     excess, drift, time = worst
     probability = passes(excess)
     same = probability >= 0.5

@@ -1,5 +1,6 @@
 """What a model is shown."""
 
+import json
 from dataclasses import replace
 from functools import cached_property
 
@@ -29,7 +30,10 @@ class Views:
     @property
     def everything(self) -> list[Part]:
         """The media between the library's guides and its Tools' findings: what rivals share comes first."""
-        return [*self.guides, *self.media, *self.findings]
+        # Standing rubrics speak of "the requested edit". A small model would only be distracted by it.
+        quoted = json.dumps(self.scene.instruction, ensure_ascii=False)
+        request = [] if self.one_picture else [f"The result was made for this request: {quoted}"]
+        return [*self.guides, *self.media, *request, *self.findings]
 
     @cached_property
     def media(self) -> list[Part]:
