@@ -55,6 +55,27 @@ Add a dog and a barking sound => Element Addition||a dog; Sound Effects||a barki
 Add applause but keep the music => Sound Effects||applause; Music||music
 把杯子变成红色 => Requested Change||把杯子变成红色
 去掉背景音乐 => Sound Effects
+把照片变成水彩画风格 => Style Change||把照片变成水彩画风格
+Have the zebra bent over a hay pile => Attribute Change|the zebra|a zebra bent over a hay pile
+Have baby birds follow the hen => Action and Pose|the baby birds|baby birds following the hen
+Remove one of its eyes => Element Removal|one of its eyes|one eye missing
+Put him in a tuxedo => Clothing and Props|the man|a man in a tuxedo
+Instead of a cat, make it a fox => Element Replacement|a cat|a fox|a cat
+Change the outfit to a red dress => Clothing and Props|the outfit|a red dress
+Change the number of candles to five => Count|the candles|five candles
+Leave the door open => Named Content|the open door
+I don't want the car in the picture => Element Removal|the car||a car
+Turn this into a Lego scene => Style Change||a Lego scene
+Invert the colors => Style Change||invert the colors
+Invert the colors of the flag => Requested Change||Invert the colors of the flag
+Add film grain => Style Change||a picture with film grain
+Add a grain silo => Element Addition||a grain silo
+Flip horizontally => Camera Change||flip horizontally
+Add birds chirping => Sound Effects||birds chirping
+Remove the barking dog => Element Removal|the barking dog||a barking dog
+Add a jazz band => Element Addition||a jazz band
+Don't add any music => Audio Preservation
+Don't zoom in => Camera Motion
 """
 PROMPTS = """
 一个红色的正方形 => Whole Prompt||一个红色的正方形
@@ -64,6 +85,8 @@ A street with no people => Whole Prompt||a street; Excluded Content|||people
 A no parking sign => Whole Prompt||a no parking sign
 A pier. The camera pans left. => Whole Prompt||a pier; Camera Change||pan left
 A pier, with soft piano music => Whole Prompt||a pier; Music||soft piano music
+A pear cut into seven pieces => Whole Prompt||a pear cut into seven pieces; Subject||a pear
+A guy dices onions in a pan => Whole Prompt||a guy dices onions in a pan
 """
 FIELDS = ("criterion", "subject", "shows", "hides", "words", "old_words")
 
@@ -101,6 +124,12 @@ def test_order_of_actions():
 def test_lips_are_checked_only_when_the_prompt_asks_for_speech():
     assert "Lip" not in summary("A man talking to a friend", "text-to-video")
     assert "Lip" in summary('A man says "Welcome home"', "text-to-video")
+
+
+def test_what_is_excluded_ends_before_the_verb():
+    assert summary("A girl without shoes runs", "text-to-image").startswith(
+        "Whole Prompt||a girl runs; Excluded Content|||shoes"
+    )
 
 
 def test_the_last_word_of_a_long_prompt_is_kept():

@@ -36,6 +36,10 @@ def topic(text: str, default: str) -> str:
 def whole_picture(state: str) -> Rubric | None:
     """A style, light or weather for the whole picture, if that is what `state` names."""
     state = re.sub(r"^(?:in|with|as|at|during) (?!the style)(?:the )?", "", state)
+    state, *spared = re.split(r"(?= except )", state, maxsplit=1)
+    if spared:
+        whole = whole_picture(state)
+        return whole and showing(whole.criterion, whole.shows + spared[0])
     core = p.split_place(state)[0]
     if re.search(r"(?:painting|drawing|sketch|cartoon|illustration|render)(?: style)?$", core):
         return showing("Style Change", p.indefinite(state.removesuffix(" style")))
@@ -119,11 +123,10 @@ def removal(thing: str) -> Rubric:
         return showing("Background Change", "a plain, empty background", subject=subject)
     question = f"{p.be(subject)} {subject} gone?"
     # When only some are to go, the sight of one is no fault.
-    hides = (
-        ""
-        if re.match(r"(?:one|two|three|some|half) of ", subject)
-        else _any(subject.replace(" from ", " on "))
-    )
+    if some := re.fullmatch(r"(one|two|three|some|half) of (?:(?:the|his|her|its|their) )?(.+)", subject):
+        gone = p.singular(some[2]) if some[1] == "one" else some[2]
+        return showing("Element Removal", f"{some[1]} {gone} missing", subject=subject, question=question)
+    hides = _any(subject.replace(" from ", " on "))
     return Rubric(question=question, criterion="Element Removal", subject=subject, hides=hides)
 
 
@@ -131,7 +134,10 @@ def replacement(old: str, new: str) -> Rubric:
     subject, noun = p.definite(old), p.head(old)
     new = re.sub(r"\bones?$", lambda m: p.plural(noun) if m[0] == "ones" else p.singular(noun), new)
     shows = p.indefinite(new)
-    if set(p.bare(p.split_place(subject)[0]).lower().split()) <= set(p.split_place(shows)[0].lower().split()):
+    named = set(p.bare(p.split_place(subject)[0]).lower().split())
+    if noun == "sky" and "sky" not in shows:
+        shows = f"a sky with {shows}"
+    if named <= w.ALWAYS_THERE.union(w.POSSESSIVES, p.split_place(shows)[0].lower().split()):
         # "A bigger house" is still a house, so the old thing cannot be asked to be gone.
         return showing(topic(new, "Attribute Change"), shows, subject=subject)
     question = f"Does the result show {shows} in place of {subject}?"

@@ -22,12 +22,17 @@ _SENTENCE = re.compile(
 _JOINT = re.compile(
     r"((?:,? (?:and|but|then|also|while|plus|finally|after that|&)\b)+,? |, | (?=without \w+ing ))"
 )
-_FRONTED = r"((?:in|on|at|behind|above|below|under|near|next to) [^,]+), ((?:add|put|place|remove) [^,]+)"
+_FRONTED = (
+    r"((?:in|on|at|behind|above|below|under|near|next to|instead of) [^,]+), "
+    r"((?:add|put|place|remove|make|use) [^,]+)"
+)
+_PURPOSE = r"(?<!make it),? so(?: that)? (?=(?:the|it|he|she|they) (?!(?:\w+ )?can ))"
 _OPENS = (
     rf"(?:please |just )?(?:{either(w.COMMANDS - w.NOUNS_TOO)} "
     rf"|{either(w.NOUNS_TOO)} (?:{either(w.DETERMINERS, w.PRONOUNS)}|left|right|down|up|out|off|rid)\b"
     r"|(?:don'?t|do not|never|no|let's|what if|can|could|would|i want|i would|i need|i'd|there) "
     r"|(?:keep|leav|preserv|maintain|retain)ing |without \w+ing |(?:the )?camera "
+    r"|with(?: no|out) (?:sound|audio|music)\b"
     r"|(?:\S+ ){1,4}(?:should|must|needs? to|stays?|remains?|says?|replies)\b)"
 )
 _BASES = {gerund(verb).removesuffix("ing"): verb for verb in w.COMMANDS}
@@ -37,7 +42,7 @@ _FILLER = (
     r"|(?:can|could|shall) (?:we|i)(?! (?:have|see|get(?! rid)))|try(?: to| and)?|is it possible to"
     r"|i(?: want| need| would like|'d like)(?: you)? to|(?:make|be) sure(?: to| that)?|ensure(?: that)?"
     r"|make it so(?: that)?|(?:how|what) about(?= \w+ing )),? )+"
-    r"|,? (?:please|thanks|thank you|for me|as well|too)$"
+    r"|,? (?:please|thanks|thank you|for me|as well|too|a (?:little )?bit|a little)$"
 )
 _REWRITES = (
     (r"\b(?:th|teh|hte|thr)(?= \w)", "the"),
@@ -46,6 +51,11 @@ _REWRITES = (
     (r"^(?:(?:let|have|make|can|could) there be|there(?: \w+(?: to)? be| is| are| was| were|'s)) ", "add "),
     (r"^(?:(?:can|could|may) (?:we|i) (?:have|get|see)|i(?: want| need| would like|'d like)|had) ", "have "),
     (r"^(?:how|what) about ", "have "),
+    (r"^i (?:don't|do not) want (.+?) to (?!the )", r"don't let \1 "),
+    (r"^i (?:don't|do not) want (?=the |this |that |any )", "remove "),
+    (r"^(?:keep|leave) only ", "remove everything except "),
+    (r"^change nothing (?:but|except) (?=.* to )", "change "),
+    (r"^change its colou?r to ", "make it "),
     (r"^(.+?) (?:should|must|can|could)(?: not|n't) ", r"don't let \1 "),
     (r"^(?!let |make )(.+?) (?:should|must|could|needs? to|has to|have to|ought to) ", r"let \1 "),
     (r"^(?:can|could|should|would) ", "let "),
@@ -53,7 +63,7 @@ _REWRITES = (
     (r"^take (.+?) (?:out|away|off)(?: of| from)?(?= the )", r"remove \1 from"),
     (r"^take (.+?) (?:out|away|off)$", r"remove \1"),
     (r"^leave nothing ", "remove everything "),
-    (r"^(?:add|leave|have) (?=no )", ""),
+    (r"^(?:add|leave|have|with) (?=no )", ""),
 )
 
 
@@ -87,7 +97,7 @@ def split_clauses(sentence: str) -> Iterator[str]:
     """A joint ends a clause only if a new verb follows it, so lists of things stay whole."""
     if len(sentence) <= LONGEST and (fronted := pattern(_FRONTED).fullmatch(sentence)):
         sentence = f"{fronted[2]} {uncapitalized(fronted[1])}"
-    parts = _JOINT.split(sentence)
+    parts = _JOINT.split(pattern(_PURPOSE).sub(" and let ", sentence))
     clause = [parts[0]]
     for joint, part in zip(parts[1::2], parts[2::2], strict=True):
         if pattern(_OPENS).match(part + " "):

@@ -23,7 +23,7 @@ def read_edit(clause: str) -> list[Rubric]:
 
 
 def _add(things: str) -> list[Rubric]:
-    if p.first(things) == "the" and (moved := _move("put", things)):
+    if p.first(things) in ("the", "him", "her") and (moved := _move("put", things)):
         return moved
     things, *unwanted = re.split(r",? (?:but|and) (?:not|no) |, (?:not|no) ", things)
     return [c.addition(thing) for thing in p.items(things)] + [c.removal(thing) for thing in unwanted]
@@ -33,7 +33,8 @@ def _remove(things: str) -> list[Rubric]:
     things, *spared = p.pattern(r",? (?:except(?: for)?|but not|apart from|other than|but) ").split(things, 1)
     if spared:  # Some are to stay, so none can be asked to be out of sight.
         question = f"{p.be(things)} {things} gone, apart from {spared[0]}?"
-        return [c.showing("Element Removal", f"only {spared[0]}", subject=things, question=question)]
+        criterion = "Background Change" if p.first(things) == "everything" else "Element Removal"
+        return [c.showing(criterion, f"only {spared[0]}", subject=things, question=question)]
     return [c.removal(thing) for thing in p.items(things, bare_lists=True)]
 
 
@@ -124,6 +125,8 @@ def _statement(text: str) -> list[Rubric]:
 def _give(text: str) -> list[Rubric]:
     if match := p.pattern(r"((?:an?|some) .+?) to (.+)").fullmatch(text):
         gift, subject = match.groups()
+    elif match := p.pattern(r"(the \w+) (the .+)").fullmatch(text):
+        subject, gift = match.groups()
     else:
         subject, gift = split_state(text)
         if p.first(text) == "her" and p.first(gift) not in w.INDEFINITES:
@@ -177,6 +180,10 @@ def _look(text: str) -> list[Rubric]:
 _RULES: tuple[tuple[str, Callable[..., list[Rubric]]], ...] = (
     (r"instead of (.+?),? (?:\w+ )?((?:an?|some) .+)", lambda old, new: _instead(new, old)),
     (rf"(?:{_ADD}|use|have(?= an? | some )) (.+?),? instead of (.+)", _instead),
+    (
+        r"\w+ the number of (.+?) (?:from \w+ )?to (\w+)",
+        lambda things, count: [c.showing("Count", f"{count} {things}", subject=f"the {things}")],
+    ),
     (r"substitute (.+?) for (.+)", _instead),
     (
         rf"{_REPLACE}(?: out)? (.+?)(?: out)?( (?:with|for|by|to|into) .+)",

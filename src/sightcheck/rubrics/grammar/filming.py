@@ -11,6 +11,7 @@ _ZOOM = r"\b(?:zoom|doll[yi])\w*[ -](?:\w+ )?"
 _STILL = r"(?:static|fixed|still|locked|stationary)"
 _CAMERA_MOVES = (
     (rf"\b{_STILL} (?:camera|shot)\b|\bcamera (?:\w+ )?{_STILL}\b|\bno camera mo|^stabili[sz]e", "static"),
+    (r"\bcamera (?:does not|doesn't|never) mov", "static"),
     (rf"{_PAN}left\b(?! to)", "pan left"),
     (rf"{_PAN}right\b", "pan right"),
     (rf"{_TILT}up(?:wards?)?\b", "tilt up"),
@@ -29,7 +30,8 @@ _IN_SHOT = (
 )
 _VIEWPOINT = (
     r"^crop (?!out)|\b(?:close-?up|viewpoint|camera angle|(?:aerial|top|side|front|eye|wide|low|high)[ -]"
-    r"(?:view(?! mirror)|angle|shot))\b|\b(?:view|seen|shot|it) from (?:above|below|behind|the side)"
+    r"(?:view(?! mirror)|angle|shot))\b"
+    r"|\b(?:view|seen|shot|it|show the \w+) from (?:above|below|behind|the side)"
 )
 _PACES = (
     (

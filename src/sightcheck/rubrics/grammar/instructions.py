@@ -7,6 +7,7 @@ from sightcheck.rubrics.grammar.edits import read_edit
 from sightcheck.rubrics.grammar.filming import read_camera, read_duration, read_pace
 from sightcheck.rubrics.grammar.keeping import read_keep
 from sightcheck.rubrics.grammar.literals import quote_unmarked, read_speech, read_text
+from sightcheck.rubrics.grammar.looks import read_look
 from sightcheck.rubrics.grammar.prompts import read_prompt
 from sightcheck.rubrics.grammar.sounds import SOUND_CRITERIA, read_sound, sound_kind
 from sightcheck.rubrics.grammar.states import split_state
@@ -15,6 +16,11 @@ from sightcheck.types import Rubric
 
 _WHOLE_PICTURE = ("Style Change", "Lighting and Weather", "Camera Change", "Action Pace", "Requested Change")
 _CARRIER = rf"({p.either(w.ADD)} an? [\w' -]+?) (?:that |which )?(?:saying|says|reading|reads|playing|with)\b"
+_MISREAD = (
+    r"^(?:the|its|his|their)$|^(?:an?|the) (?:it|on|in|to|the|only|nothing|and)\b(?!-)"
+    r"| (?:because|unless|if) "
+)
+"""No English caption reads so, and the clause is better asked about whole."""
 
 
 def read_instruction(brief: Brief) -> list[Rubric]:
@@ -44,7 +50,7 @@ def _read_edits(wording: Wording, brief: Brief) -> list[Rubric]:
 def _read_change(command: str, brief: Brief) -> list[Rubric]:
     topical = _read_topic(command, brief)
     if not topical:
-        return read_edit(command)
+        return _read_picture(command)
     # One verb may govern two topics: "add a dog and a barking sound", "make it louder and faster".
     for joint in reversed(list(p.pattern(r",? and |, ").finditer(command))[:3]):
         left, right = command[: joint.start()], _carry_verb(command, command[joint.end() :])
@@ -58,6 +64,14 @@ def _read_change(command: str, brief: Brief) -> list[Rubric]:
     carrier = p.pattern(_CARRIER).match(command)
     is_seen = carrier and not read_sound(carrier[1]) and p.head(carrier[1]) not in w.WRITING | w.SPEAKING
     return [*(read_edit(carrier[1]) if carrier and is_seen else []), *topical]
+
+
+def _read_picture(command: str) -> list[Rubric]:
+    rubrics = read_edit(command)
+    if any(p.pattern(_MISREAD).search(text) for r in rubrics for text in (r.subject, r.shows, r.hides)):
+        rubrics = []
+    is_whole = rubrics and all(rubric.criterion in _WHOLE_PICTURE for rubric in rubrics)
+    return rubrics if is_whole else read_look(command) or rubrics
 
 
 def _read_topic(command: str, brief: Brief) -> list[Rubric]:
@@ -127,5 +141,6 @@ def _unread(clause: str, brief: Brief) -> list[Rubric]:
 def _asked_whole(wording: str, brief: Brief) -> Rubric:
     if brief.is_edit:
         question = f"Does the result carry out this instruction: {wording}?"
-        return Rubric(question=question, criterion="Requested Change", shows=wording)
+        criterion = "Style Change" if p.pattern(w.FOREIGN_STYLE).search(wording) else "Requested Change"
+        return Rubric(question=question, criterion=criterion, shows=wording)
     return Rubric(question=f"Does the result show this: {wording}?", criterion="Whole Prompt", shows=wording)

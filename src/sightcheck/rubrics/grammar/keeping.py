@@ -7,6 +7,9 @@ from sightcheck.rubrics.grammar import words as w
 from sightcheck.rubrics.grammar.captions import is_picture
 from sightcheck.rubrics.grammar.clauses import QUOTE
 from sightcheck.rubrics.grammar.edits import read_edit
+from sightcheck.rubrics.grammar.filming import read_camera, read_pace
+from sightcheck.rubrics.grammar.sounds import read_sound
+from sightcheck.rubrics.grammar.states import split_state
 from sightcheck.rubrics.handbook import Brief
 from sightcheck.types import Rubric
 
@@ -45,7 +48,7 @@ def read_keep(clause: str, brief: Brief) -> list[Rubric]:
         if match := p.pattern(text).fullmatch(clause):
             return [rubric for thing in p.items(match[1], bare_lists=True) for rubric in _keep(thing, brief)]
     if clause.startswith("don't "):
-        return _forbid(clause.removeprefix("don't "))
+        return _forbid(clause.removeprefix("don't "), brief)
     return []
 
 
@@ -63,6 +66,13 @@ def _keep(thing: str, brief: Brief) -> list[Rubric]:
             return [Rubric(question=question, criterion=criterion, shows=sound)]
     if p.head(thing) in ("face", "faces", "identity", "likeness", "features"):
         return [Rubric(question=question, criterion="Face Identity", subject=subject)]
+    if brief.has_sound and p.pattern(r"the words|what .+ (?:says?|said)").fullmatch(thing):
+        return [
+            Rubric(question="Is the speech the same as in the source?", criterion="Dialogue Preservation")
+        ]
+    noun, state = split_state(subject)
+    if state in w.ADJECTIVES:  # "Leave the door open".
+        subject, question = f"the {state} {p.bare(noun)}", f"{p.be(noun)} {noun} still {state}?"
     rubrics = [Rubric(question=question, criterion="Named Content", subject=subject)]
     quote = p.pattern(QUOTE).search(thing)
     if quote or p.mentions(p.split_place(thing)[0], w.TEXT_CARRIERS):
@@ -72,8 +82,17 @@ def _keep(thing: str, brief: Brief) -> list[Rubric]:
     return rubrics
 
 
-def _forbid(command: str) -> list[Rubric]:
+def _forbid(command: str, brief: Brief) -> list[Rubric]:
     """What the command would have shown is what must not be seen."""
+    if brief.is_video:
+        # Forbidding a new sound, move or pace asks for the source's.
+        unchanged = {
+            "sound": read_sound(command),
+            "camera": read_camera(command, brief),
+            "pace": read_pace(command),
+        }
+        if kept := [rubric for thing, asked in unchanged.items() if asked for rubric in _keep(thing, brief)]:
+            return kept
     return [
         Rubric(
             question=f"Is the result free of {rubric.shows}?",

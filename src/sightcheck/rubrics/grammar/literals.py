@@ -14,6 +14,7 @@ _CAPITALS = r"((?-i:[A-Z0-9][A-Z0-9]+(?: [A-Z0-9]+\b)*))\b"
 _UNMARKED = (
     rf"\b(?:write|says?|saying|reads?|reading|spells?|text|words?) {_CAPITALS}",
     rf"\b(?:text|word|words|lettering|caption|title)\b[^\x02]*(?:\x02\d+\x03 )?(?:to|with|into) {_CAPITALS}",
+    r"\b(?:price|date)\b.* to (\S*\d\S*)$",
     r"\b(?:says?|saying|reads?|text|caption|(?:speech|dialogue|line) (?:with|to)): ([^\x02]+)$",
     r"\b(?:says?|saying) (?!(?:something|nothing|anything|that|it|the|an?|to|in)\b)"
     r"([^\x02]+?)(?= on | instead of |$)",

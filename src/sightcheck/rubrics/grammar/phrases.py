@@ -60,7 +60,8 @@ def is_plural(noun: str) -> bool:
 
 def is_counted(phrase: str) -> bool:
     word = first(phrase)
-    return (word in w.NUMBERS or word.isdigit()) and word != "one"
+    is_name = phrase.partition(" ")[2][:1].isupper() and not is_plural(head(phrase))
+    return (word in w.NUMBERS or word.isdigit()) and word != "one" and not is_name
 
 
 def uncapitalized(sentence: str) -> str:
@@ -166,7 +167,8 @@ def singular(phrase: str) -> str:
 
 
 def be(subject: str) -> str:
-    return "Are" if is_plural(head(subject)) or subject.lower() in ("they", "them") else "Is"
+    many = is_plural(head(subject)) and first(subject) not in ("one", "each")
+    return "Are" if many or subject.lower() in ("they", "them") else "Is"
 
 
 def items(phrase: str, *, bare_lists: bool = False) -> list[str]:

@@ -22,7 +22,8 @@ _REQUEST = (
 _FRAME = rf"(?:an? |the )?(?:[\w-]+ ){{0,3}}?{p.either(w.DEPICTIONS)} of "
 _STYLE = r"\bin (?:the style of [^,]+|(?:an? )?(?:[\w-]+ ){1,3}style)|(?<=, )(?:[\w-]+ ){1,2}style"
 _EXCLUDED = (
-    r"(?:^|,? )(?:(?:and |but |with |there (?:is|are) )?(?<!\ba )no|without(?: any)?|(?:do not|don't) "
+    r"(?:^|,? )(?:(?:and |but |with |there (?:is|are) )?(?<!\ba )no|without(?: any)?|(?<=, )not(?= an? )"
+    r"|(?:do not|don't) "
     r"(?:show|include|add)) (?!one\b|longer\b|\w+ing\b)([^,]+)"
 )
 _ALONGSIDE = r"(?:with|while|and|as|set to|accompanied by) "
@@ -92,7 +93,8 @@ def _exclusions(text: str) -> tuple[str, list[Rubric]]:
 
     def exclude(match: re.Match[str]) -> str:
         things, *rest = re.split(r" (?=and (?!no ))", match[1], maxsplit=1)
-        things, place = p.split_place(things)
+        noun, after = _split_subject(things)  # In "without shoes runs", the verb is not excluded.
+        things, place = (noun, after) if noun and _is_verb(after) else p.split_place(things)
         for hides in map(p.indefinite, re.split(r" (?:or|nor|and no) ", things)):
             question = f"Is the result free of {hides}?"
             rubrics.append(Rubric(question=question, criterion="Excluded Content", hides=hides))
@@ -111,15 +113,23 @@ def _details(sentence: str, brief: Brief) -> list[Rubric]:
     text = re.split(r",(?! (?:and )?then )", sentence[frame.end() if frame else 0 :])[0]
     subject, rest = _split_subject(text)
     rest = re.sub(r"^(?:is|are) (?:shown |seen )?", "", rest)
-    if subject:
+    if subject and p.head(subject) not in w.DEPICTIONS | {"camera"} and all(map(_is_noun, p.items(subject))):
         rubrics += map(_thing, p.items(subject))
-        if brief.is_video and _is_verb(rest):
+        is_state = p.is_adjective(p.first(rest)) or (p.first(rest) == "cut" and p.be(subject) == "Is")
+        if brief.is_video and _is_verb(rest) and not is_state:
             rubrics += _actions(subject, rest)
         elif p.pattern(_RELATION).match(rest):
             rubrics.append(showing("Spatial Relation", f"{p.indefinite(subject)} {rest}"))
     if place := p.pattern(_SETTING).search(text):
         rubrics.append(showing("Setting", place[1]))
     return rubrics
+
+
+def _is_noun(phrase: str) -> bool:
+    """A verb that no list holds shows in what follows it: "a robot unscrews a lid", "a guy dices onions"."""
+    core = phrase.lower().partition(" of ")[0].split()
+    disagrees = core[0] in ("a", "an") and p.is_plural(core[-1]) and not w.INDEFINITES.intersection(core[1:])
+    return not disagrees and (w.PRONOUNS | {"a", "an", "the", "then"}).isdisjoint(core[1:])
 
 
 def _thing(thing: str) -> Rubric:
@@ -150,8 +160,12 @@ def _split_subject(text: str) -> tuple[str, str]:
     for i in range(1, min(len(tokens), 9)):
         before, word = tokens[i - 1].lower(), tokens[i].lower().rstrip(",")
         # A verb agrees with its subject: "a horse races" and "horses race", but "a horse race".
-        is_verb = p.action(word) and not p.is_adjective(word) and (word in w.ACTIONS) == p.is_plural(before)
+        is_verb = (
+            p.action(word) and not p.is_adjective(word) and (p.is_plural(before) or word not in w.ACTIONS)
+        )
         is_link = word != "of" and word in w.COPULAS | w.PREPOSITIONS | w.RELATIVES | {"left", "right"}
+        is_done = word in w.PARTICIPLES | {"cut", "made"} or (p.is_adjective(word) and word.endswith("ed"))
+        is_link = is_link or (is_done and p.first(" ".join(tokens[i + 1 :])) in w.PREPOSITIONS)
         if p.ends_noun(before) and (is_link or is_verb or p.is_gerund(word)):
             return " ".join(tokens[:i]), " ".join(tokens[i:])
     is_short = len(tokens) < (9 if len(p.items(text)) > 1 else 5)

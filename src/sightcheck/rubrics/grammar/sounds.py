@@ -8,8 +8,15 @@ SOUND_CRITERIA = ("Dialogue Content", "Voice", "Music", "Sound Effects", "Silenc
 
 _AUDIBLE = w.SOUNDS | w.MUSIC | w.VOICES
 _SEEN = (
-    r"\b(?:speech bubble|muted (?:colou?r|tone)|(?:visual|image|video) noise|sheet music|music (?:box|stand))"
+    rf"\b(?:speech bubble|muted (?:tone|{p.either(w.COLORS)})|colou?rs?\b|(?:visual|image|video) noise|"
+    r"noise (?:from|in) the (?:footage|picture|image)|sheet music|"
+    r"(?:music|jazz|volume|sound) (?:box|stand|band|club|knob|button|poster|system)\b)"
 )
+_NOISE = (
+    rf"(?:{p.either(w.ADD)}|{w.STOPS}) (?:[\w-]+ ){{0,3}}{p.either(w.NOISES)}"
+    r"(?: \w+ly| outside| (?:in|to|from) the (?:distance|background|video|clip)| when .+)*"
+)
+"""Where a noise is given no place in the picture, only its sound is meant."""
 _ALL = (
     r"(?:all |any )?(?:of )?(?:the |its )?(?:original )?(?:sounds?|audio(?: track)?|video|clip|it|everything)"
 )
@@ -30,7 +37,9 @@ _MOMENT = r" (?=(?:when|whenever|as|each time|every time|in time with|in sync wi
 
 def read_sound(clause: str) -> list[Rubric]:
     """The rubrics for a clause about sound; none for any other clause."""
-    if not p.mentions(clause, _AUDIBLE) or p.pattern(_SEEN).search(clause):
+    if not (p.mentions(clause, _AUDIBLE) or p.pattern(_NOISE).fullmatch(clause)) or p.pattern(_SEEN).search(
+        clause
+    ):
         return []
     if p.pattern(_SILENCE).fullmatch(clause):
         return [Rubric(question="Is the result silent?", criterion="Silence")]

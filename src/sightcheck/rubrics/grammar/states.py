@@ -29,7 +29,8 @@ def split_state(text: str) -> tuple[str, str]:
     for i in range(1, len(tokens)):
         # "Square" and "orange" are nouns when nothing else is left to be one: "the blue square red".
         last_chance = lower[i - 1] in _ALSO_NOUNS and (
-            lower[i] in ("to", "into") or _all_modifiers(lower[i:])
+            lower[i] in ("to", "into")
+            or _all_modifiers(re.split(r" and |, ", " ".join(lower[i:]))[0].split())
         )
         if (
             (p.ends_noun(lower[i - 1]) or last_chance)
@@ -62,6 +63,13 @@ def _starts_state(tokens: list[str], i: int) -> bool:
         return before not in ("traffic", "street", "stop", "tail")
     if p.is_adjective(word) or (word in w.MATERIALS and not rest):
         return True
+    if (
+        p.is_plural(before)
+        and rest[:1] == ["the"]
+        and p.ends_noun(word)
+        and word not in w.RELATIVES | {"but"}
+    ):
+        return not p.is_gerund(word) or not p.is_adjective(rest[-1])  # Only a verb fits in "birds _ the".
     if p.is_gerund(word):  # In "the man holding a cup bald", the gerund is part of the subject.
         return not (rest and (p.is_adjective(rest[-1]) or rest[0] in w.COPULAS))
     # In "the bus stop red" and "the dog walk is over", the verb is a noun.
@@ -89,7 +97,8 @@ def become(subject: str, wording: str) -> Rubric:
     word, second, *_ = *state.lower().split(), ""
     follows_verb = second in w.DETERMINERS | w.PREPOSITIONS | _DIRECTIONS
     is_noun = wording.startswith(("into ", "to ", "like ")) and not follows_verb
-    if _all_modifiers(state.lower().split()):
+    is_shade = second in w.COLORS and state.count(" ") == 1 and p.ends_noun(word) and not p.action(word)
+    if _all_modifiers(state.lower().split()) or (is_shade and not p.is_gerund(word)):
         return c.attribute(subject, state, was)
     if p.is_gerund(word) or (p.action(word) and not p.is_adjective(word) and not is_noun):
         return c.described(subject, p.doing(state), "Action and Pose")
@@ -123,6 +132,7 @@ def _whole(subject: str, state: str, was: str) -> Rubric:
     """The subject is the picture, its weather, or an "it" that nothing explains."""
     if p.head(subject) == "style" and not p.mentions(state, w.STYLES):
         state += " style"
+    state = re.sub(r"^(?:if |though )?it (?:was|were|is) (?=\w+(?:ed|en) |shot |made )", "a picture ", state)
     if rubric := c.whole_picture(state):
         return rubric
     if not c.is_picture(subject):
@@ -132,7 +142,7 @@ def _whole(subject: str, state: str, was: str) -> Rubric:
     if p.mentions(state, w.BACKGROUNDS) or p.head(subject) == "setting":
         return c.showing("Background Change", state)
     is_adjective = p.is_adjective(state.split()[-1])
-    if subject.lower() not in w.PRONOUNS:
+    if subject.lower() not in w.PRONOUNS or p.mentions(state, w.DEPICTIONS | {"scene", "poster"}):
         criterion = "Background Change" if p.mentions(state, w.PLACES) else "Style Change"
         return c.showing(criterion, p.indefinite(f"{state} picture") if is_adjective else state)
     if is_adjective:

@@ -74,7 +74,7 @@ RESULTS = {
 COMMANDS = ADD | REMOVE | REPLACE | CHANGE | KEEP | MOVE | TAMPER | frozenset(RESULTS)
 COMMANDS |= _words("""
     give let have get zoom pan crop mute speed slow reverse trim write increase decrease reduce apply use
-    take extend avoid ensure fix play dub loop boost enhance improve restore
+    take extend avoid ensure fix play dub loop boost enhance improve restore upscale denoise relight
 """)
 NOUNS_TOO = _words("""
     color colour paint light plant park stick set mirror dress cover open clear clean empty lower center pan
@@ -91,7 +91,12 @@ ACTIONS = _words("""
     swim swing take talk throw touch turn type use wag walk wash watch wave wear whisper wink wrestle write
     yawn yell balance bathe beg breathe build chop contain draw flip gaze howl inspect knock make meow munch
     peck peek pedal perch pet pounce pray punch purr salute serve shrug sip sneeze sprint squat strum tilt
-    toss twirl wade wander
+    toss twirl wade wander follow slice stir add carve fetch nibble greet approach
+""")
+PARTICIPLES = _words("bent torn worn hidden stuck hung split sunk drawn grown eaten bitten fallen thrown")
+RETOUCH = _words("""
+    upscale enhance improve restore retouch denoise deblur colorize colourise invert redraw repaint restyle
+    stylize
 """)
 IRREGULAR_VERBS = {
     "has": "have", "had": "have", "wore": "wear", "held": "hold", "sat": "sit", "stood": "stand",
@@ -123,7 +128,7 @@ MATERIALS = _words("""
 """)
 AGES = _words("old older young younger new newer elderly")
 OPENNESS = _words("open closed shut empty full")
-ADJECTIVES = COLORS | SIZES | MOODS
+ADJECTIVES = COLORS | SIZES | MOODS | PARTICIPLES
 ADJECTIVES |= _words("""
     old older young younger new newer fat fatter thin thinner thick round square flat curly straight wavy
     shiny glossy matte rusty dirty clean wet dry empty full open shut broken frozen lit wooden metallic
@@ -138,6 +143,8 @@ PICTURE = _words("""
     setting atmosphere mood
 """)
 BACKGROUNDS = _words("background backdrop location setting surroundings environment scenery")
+ALWAYS_THERE = _words("sky ground floor wall outfit clothes clothing hair hairstyle expression pose font")
+"""Whatever replaces one of these is another of its kind."""
 STYLES = _words("""
     style styled watercolor watercolour oil_painting painting sketch drawing cartoon cartoonish anime manga
     comic pixel_art pixelated pop_art line_art digital_art illustration claymation 3d_render cgi low_poly
@@ -171,7 +178,7 @@ FACES |= MOODS
 CLOTHES = _words("""
     hat cap helmet crown glasses sunglasses goggles mask scarf tie bowtie shirt t-shirt blouse sweater
     hoodie jacket coat suit dress skirt pants trousers jeans shorts socks shoes boots sneakers gloves outfit
-    clothes clothing uniform costume necklace earrings backpack wearing holding carrying dressed
+    clothes clothing uniform costume necklace earrings backpack wearing holding carrying dressed tuxedo
 """)
 TEXT_CARRIERS = _words("""
     sign signs signage label labels caption captions logo logos text title subtitle subtitles word words
@@ -181,7 +188,7 @@ TEXT_CARRIERS = _words("""
 WRITTEN_ON = TEXT_CARRIERS - {"word", "words"}
 WRITTEN_ON |= _words("shirt t-shirt jacket screen bubble board card mug cake")
 WRITING = _words("""
-    write written word words read reads reading spell spells printed labeled labelled titled number
+    write written word words read reads reading spell spells printed labeled labelled titled number price date
 """)
 PLACES = _words("""
     beach forest woods desert jungle mountain mountains field meadow park garden street road city town
@@ -196,6 +203,11 @@ SOUNDS = _words("""
     sound sounds audio noise noises volume sfx applause laughter footsteps birdsong echo reverb hum hiss
     ambience audible hear heard mute muted silent silence louder quieter
 """)
+NOISES = _words("""
+    chirping tweeting barking meowing howling roaring growling mooing croaking buzzing humming ringing
+    beeping ticking honking cheering rumbling rustling creaking crackling sizzling whistling
+    thunder sirens chatter
+""")
 SPEAKING = _words("""
     say says saying said speak speaks speaking talk talks talking tell tells telling shout shouts shouting
     whisper whispers whispering yell yells yelling sing sings singing ask asks asking reply replies answer
@@ -205,5 +217,9 @@ SPEAKING = _words("""
 # Patterns
 STOPS = rf"(?:{'|'.join(sorted(REMOVE))}|mute|silence|cut|strip|stop|kill|turn off|no|without|don't \w+)"
 SWAPS = rf"(?:{'|'.join(sorted(REPLACE))}|change|correct|fix|turn|rename|translate|update)"
-FOREIGN_SOUND = "音乐|音樂|音楽|声音|聲音|音声|音频|音效|音量|配音|台词|静音|음악|소리|música|musique|musik"
+FOREIGN_SOUND = (
+    "声|聲|音乐|音樂|音楽|音频|音效|音量|配音|台词|静音"
+    "|음악|소리|música|musique|musik|sonido|geräusch|звук|музык"
+)
+FOREIGN_STYLE = r"风格|風格|画风|水彩|油画|黑白|스타일|\bestilo\b|\bstil\b|\bстил"
 FOREIGN_KEEP = "保留|保持|不变|不變|不要改|残|유지|mant[eé]n|conserv|gard|behalt"
