@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from sightcheck.cli.align import align, rollback
 from sightcheck.cli.doctor import doctor
 from sightcheck.cli.eval import evaluate_dataset
 from sightcheck.cli.filter import filter_dataset
@@ -29,6 +30,8 @@ app.command("filter")(filter_dataset)
 app.command("eval")(evaluate_dataset)
 app.command()(report)
 app.command()(review)
+app.command()(align)
+app.command()(rollback)
 app.command()(serve)
 app.command()(doctor)
 
