@@ -9,9 +9,9 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -m "not slow"
 
-# Also real model servers, a Ray cluster and long runs. It needs micromamba, for llama-server.
+# Also real model servers, trainers, a Ray cluster and long runs. It needs micromamba, for llama-server.
 test-all: .venv/installed .venv/llama
-	$(BIN)/pip install --quiet --editable ".[ray]" --group servers
+	$(BIN)/pip install --quiet --editable ".[ray]" --group servers --group trainers
 	$(BIN)/pytest
 
 lint: .venv/installed

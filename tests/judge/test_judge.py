@@ -143,6 +143,47 @@ def test_own_rubrics_replace_the_writers_and_keep_their_labels():
         judge_of().score(**MAKE_RED, candidate=square(RED), rubrics=[{"qestion": "?"}])
 
 
+def test_own_rubrics_are_guarded_by_the_pre_checks():
+    blank = Image.new("RGB", (256, 256))
+    verdict = judge_of().score(
+        "Remove the square.", source=square(), candidate=blank, rubrics=["Is it gone?"]
+    )
+    assert verdict.decision == "reject"
+    assert [answer.criterion for answer in verdict.rubrics] == ["Custom", "Same Scene"]
+
+
+def test_a_still_picture_is_no_video():
+    frozen = Pixels([square()] * 8, fps=8)
+    verdict = judge_of().score("红色的方块在移动", candidate=frozen)
+    assert verdict.decision == "reject"
+    assert "every frame is the same" in verdict.reason
+
+
+def test_a_slight_crop_is_neither_an_edit_nor_damage():
+    def cropped(name):
+        return Image.open(FOLDER / name).crop((8, 10, 504, 506))
+
+    inputs = {"instruction": "Make the cup red.", "source": FOLDER / "cup.png"}
+    lazy, honest = (judge_of().score(**inputs, candidate=cropped(n)) for n in ("cup.png", "cup-red.png"))
+    assert by_criterion(lazy, "Visible Change").probability < 0.5
+    assert by_criterion(honest, "Unedited Content").probability > 0.9
+
+
+def test_damage_shows_under_a_change_of_tone():
+    grey = Image.open(FOLDER / "cup.png").convert("L").convert("RGB")
+    (blotted := grey.copy()).paste((0, 255, 0), (300, 300, 470, 470))
+    inputs = {"instruction": "Make it black and white.", "source": FOLDER / "cup.png"}
+    assert judge_of().score(**inputs, candidate=grey).decision == "keep"
+    assert judge_of().score(**inputs, candidate=blotted).decision == "reject"
+
+
+def test_a_mask_may_be_ones_but_not_empty():
+    mask = np.zeros((256, 256), np.uint8)
+    assert "all black" in judge_of().score(**MAKE_RED, candidate=square(RED), mask=mask).error
+    mask[85:165, 35:115] = 1
+    assert judge_of().score(**MAKE_RED, candidate=square(RED), mask=mask).decision == "keep"
+
+
 def test_a_rubric_that_nothing_can_check_is_not_guessed():
     candidate = clip(RED, sound=np.sin(np.arange(24_000) / 5) / 3, sample_rate=16_000)
     judge = judge_of()

@@ -71,7 +71,7 @@ def test_skills_come_before_the_media_and_findings_after():
     [ask] = judge.model.asks
     assert "Pink is not red." in ask.prefix[0]
     assert "Rain" not in text_of(ask.prefix)
-    assert ask.prefix[1:-1:2] == ["Source:", "Result:"]
+    assert ask.prefix[1:-1:2] == ["Source:", "Result:", REQUEST]
     assert '{"colour": {"colour": "red"}}' in ask.prefix[-1]
     assert verdict.model_dump()["library"] == {
         "colour": {"kind": "tool", "findings": {"colour": "red"}},

@@ -37,7 +37,7 @@ def test_a_broken_handbook_is_refused_with_its_cause(tmp_path, text, cause):
     [
         ("Add a ship", {"Element Addition", "Audio Preservation"} | OF_TIME | OF_CHANGE),
         ("Add piano music", {"Music"} | OF_TIME),
-        ("Speed up the video", {"Action Pace"}),
+        ("Speed up the video", {"Action Pace", "Unedited Content"}),
         ("Keep everything the same", {"Audio Preservation"} | OF_TIME),
         ("Zoom in", {"Camera Change", "Audio Preservation"} | OF_TIME - {"Camera Motion"} | OF_CHANGE),
     ],

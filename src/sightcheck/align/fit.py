@@ -16,7 +16,7 @@ from sightcheck.types import Task, Verdict
 
 Floats = NDArray[np.float64]
 
-STIFFNESS = 12.0
+STIFFNESS = 6.0
 """How many labels it takes to move a weight as far as the labels alone would. Few labels are noisy."""
 SPARSITY = 0.3
 """A probe that does not earn its time gets weight 0, and is no longer asked."""

@@ -1,5 +1,6 @@
 """Which of the changes is the edit that was asked for, and which are damage."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -10,9 +11,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sightcheck.errors import SampleError
 from sightcheck.experts._encoders import match
 from sightcheck.media import Media, Scene
-from sightcheck.media.change import SIDE, Change, Region, find_change, surround
+from sightcheck.media.change import SIDE, VISIBLE, Change, Region, find_change, realigned, retoned, surround
 from sightcheck.types import Box, Rubric
 
 T = TypeVar("T")
@@ -23,6 +25,10 @@ RETIMING = {"Action Pace", "Action Order", "Duration Change"}
 """Criteria under which a frame need not resemble the source's frame at the same time."""
 MOVING = {"Position and Size", "Action and Pose"}
 """Criteria under which the place that a thing left changes too."""
+TONAL = re.compile(
+    r"bright|darker|contrast|saturat|black and white|gr[ae]y ?scale|monochrome|sepia|warmer|cooler"
+)
+"""Whole-picture edits that only map one colour to another, so that any other change still shows."""
 MOST_REGIONS = 4
 """Only this many, the largest, are considered as the place of the edit."""
 RIVAL_MARGIN = 1.0
@@ -37,8 +43,8 @@ class Located:
     change: Change
     box: Box | None
     """A crop around the edit. None when the edit is the whole picture, or nothing changed."""
-    allowed: NDArray[np.bool_]
-    """SIDE x SIDE: where the instruction accounts for a change."""
+    allowed: NDArray[np.bool_] | None
+    """SIDE x SIDE: where the instruction accounts for a change. None when that is everywhere."""
 
 
 def _per_scene(compute: Callable[[Scene, int], T]) -> Callable[[Scene, int], T]:
@@ -69,7 +75,10 @@ def key_frames(clip: Media, count: int) -> list[int]:
 def changes(scene: Scene, index: int) -> list[tuple[Media, Change]]:
     """Each source's frame and how the candidate's differs from it, the closest source first."""
     stills = [source.still(min(index, len(source.frames) - 1)) for source in scene.sources]
-    found = [(still, find_change(still.frames[0], scene.candidate.frames[index])) for still in stills]
+    frame = scene.candidate.frames[index]
+    if not asks_for(scene, {"Camera Change", "Requested Change"} | MOVING):
+        stills = [Media([realigned(still.frames[0], frame)]) for still in stills]
+    found = [(still, find_change(still.frames[0], frame)) for still in stills]
     return sorted(found, key=lambda pair: float(pair[1].distance.mean()))
 
 
@@ -80,27 +89,38 @@ def locate(scene: Scene, index: int) -> Located:
     frame = candidate.frames[0]
     if scene.mask is not None:
         mask = scene.mask.frames[min(index, len(scene.mask.frames) - 1)].max(axis=2)
-        allowed = cv2.resize(mask, (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 16
+        if not any(each.any() for each in scene.mask.frames):
+            raise SampleError("The mask is all black. Make it white where the edit belongs")
+        # Against its own brightest, since masks come as 0 and 1 too.
+        white = (mask > mask.max() / 2).astype(np.float32)
+        allowed = cv2.resize(white, (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 0
         x, y, width, height = (n / SIDE for n in cv2.boundingRect(allowed.astype(np.uint8)))
         box = surround((x, y, x + width, y + height), frame) if allowed.any() else None
         return Located(source, candidate, change, box, _grown(allowed))
-    if asks_for(scene, WHOLE_PICTURE | RETIMING):
-        return Located(source, candidate, change, None, np.ones((SIDE, SIDE), bool))
+    requirements = [r for r in scene.rubrics or () if r.category == "Visual Editing"]
+    whole = [r for r in requirements if r.criterion in WHOLE_PICTURE | RETIMING]
+    toned = bool(whole) and all(TONAL.search(r.shows) for r in whole)
+    if toned:
+        change = find_change(retoned(source.frames[0], frame), frame)
+    # An instruction that was not understood, or that mixes sources, may have asked for all that changed.
+    open_ended = toned or len(scene.sources) > 1 or asks_for(scene, {"Requested Change"})
+    if (whole and not toned) or (open_ended and np.median(change.distance) > VISIBLE / 2):
+        return Located(source, candidate, change, None, None)
 
-    edited = _edited_regions(source, candidate, change.regions, scene.rubrics or ())
+    wanted = [r for r in requirements if r not in whole and (r.shows or r.hides or r.subject)]
+    edited = _edited_regions(source, candidate, change.regions, wanted) if wanted or not toned else []
     allowed = np.zeros((SIDE, SIDE), bool)
     for region in edited:
         left, top, right, bottom = (round(edge * SIDE) for edge in region.box)
         allowed[top:bottom, left:right] = True
-    box = surround(_union([region.box for region in edited]), frame) if edited else None
+    box = surround(_union([region.box for region in edited]), frame) if edited and not toned else None
     return Located(source, candidate, change, box, _grown(allowed))
 
 
 def _edited_regions(
-    source: Media, candidate: Media, regions: Sequence[Region], rubrics: Sequence[Rubric]
+    source: Media, candidate: Media, regions: Sequence[Region], wanted: Sequence[Rubric]
 ) -> list[Region]:
     """For each requirement, the regions that now show what it asks for, or showed what it takes away."""
-    wanted = [r for r in rubrics if r.category == "Visual Editing" and (r.shows or r.hides or r.subject)]
     regions = [region for region in regions[:MOST_REGIONS] if region.mass >= regions[0].mass / 20]
     if len(regions) < 2 or not wanted:
         return regions[:1]

@@ -5,19 +5,19 @@ import re
 import cv2
 import numpy as np
 
-from sightcheck.experts._locate import changes, key_frames
+from sightcheck.experts._locate import WHOLE_PICTURE, asks_for, changes, key_frames
 from sightcheck.experts._scale import above
 from sightcheck.media import Frame, Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 2
+VERSION = 3
 
 PEAK_CELLS = 12
 """The strongest cells of the difference map, about a 14 px square of a 512 px picture."""
 LEAST = {"peak": 16.0, "broad": 5.0, "detail": 0.25}
 """Any one of these is a change. Heavy compression and resizing stay under all of them."""
 ABOUT_DETAIL = re.compile(
-    r"sharp|blur|nois|grain|restor|enhanc|upscal|smooth|soft|crisp|detail", re.IGNORECASE
+    r"sharp|blur|nois|grain|restor|enhanc|upscal|resolution|smooth|soft|crisp|detail", re.IGNORECASE
 )
 
 
@@ -36,10 +36,13 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
 def _measure(scene: Scene, index: int) -> dict[str, float]:
     source, change = changes(scene, index)[0]
     distances = np.sort(change.distance, axis=None)
-    found = {"peak": float(distances[-PEAK_CELLS:].mean()), "broad": float(np.median(distances))}
-    # Resizing alters fine detail too, so that counts as an edit only where it was asked for.
+    found = {"peak": float(distances[-PEAK_CELLS:].mean())}
+    # Editors tint and resize by accident, so faint changes count only where they may have been asked for.
+    if asks_for(scene, WHOLE_PICTURE | {"Requested Change"}):
+        found["broad"] = float(np.median(distances))
     if ABOUT_DETAIL.search(scene.instruction):
-        found["detail"] = abs(_detail(scene.candidate.frames[index]) - _detail(source.frames[0]))
+        before, after = source.frames[0], scene.candidate.frames[index]
+        found["detail"] = max(abs(_detail(after) - _detail(before)), float(np.log(after.size / before.size)))
     return found
 
 

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from sightcheck.experts._encoders import patches
-from sightcheck.experts._locate import RETIMING, WHOLE_PICTURE, asks_for, key_frames, locate
+from sightcheck.experts._locate import RETIMING, asks_for, key_frames, locate
 from sightcheck.experts._scale import above
 from sightcheck.media import Scene
 from sightcheck.media.change import SIDE
 from sightcheck.types import Box, Evidence, Rubric
 
-VERSION = 2
+VERSION = 3
 
 CODEC_NOISE = 3.0
 """CIELAB distances up to this are not damage."""
@@ -20,8 +20,10 @@ CODEC_NOISE = 3.0
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if not scene.sources:
         return None
-    whole = scene.mask is None and asks_for(scene, WHOLE_PICTURE | RETIMING)
-    found = [(_structure if whole else _pixels)(scene, index) for index in key_frames(scene.candidate, 2)]
+    found = []
+    for index in key_frames(scene.candidate, 2):
+        allowed = locate(scene, index).allowed
+        found.append(_structure(scene, index) if allowed is None else _pixels(scene, index, allowed))
     return min(found, key=lambda evidence: evidence.probability)
 
 
@@ -29,7 +31,7 @@ def _structure(scene: Scene, index: int) -> Evidence:
     """Where every pixel may change, the things in the picture must still be the same things."""
     located = locate(scene, index)
     before, after = patches(located.source)[1:], patches(located.candidate)[1:]
-    moved = asks_for(scene, {"Camera Change"} | RETIMING)
+    moved = len(scene.sources) > 1 or asks_for(scene, {"Camera Change"} | RETIMING)
     kept = np.sort((before @ after.T).max(axis=1) if moved else (before * after).sum(axis=1))
     # A new background or viewpoint leaves only the subject to compare; a new look must keep even the rest.
     quarter = len(kept) // 4
@@ -40,17 +42,16 @@ def _structure(scene: Scene, index: int) -> Evidence:
     return Evidence(source="damage", probability=probability, note=note, measurements={"likeness": likeness})
 
 
-def _pixels(scene: Scene, index: int) -> Evidence:
-    located = locate(scene, index)
-    change = located.change
-    outside = change.distance[~located.allowed]
+def _pixels(scene: Scene, index: int, allowed: np.ndarray) -> Evidence:
+    change = locate(scene, index).change
+    outside = change.distance[~allowed]
     # Many editors repaint every pixel a little. That drift costs less than damage in one place.
     drift = max(float(np.percentile(outside, 40)), CODEC_NOISE) if outside.size else CODEC_NOISE
     stray = float(np.maximum(outside - 1.5 * drift, 0).sum() / SIDE**2)
     # Damage that touches the edit is taken for part of it, so a local edit also pays for its extent.
     extent = 0.0 if scene.mask is not None else float((change.distance > 2 * CODEC_NOISE).mean())
     probability = 0.995 * math.exp(-stray / 4 - (drift - CODEC_NOISE) / 30 - 0.7 * extent**2)
-    strays = [region.box for region in change.regions if not _is_allowed(region.box, located.allowed)]
+    strays = [region.box for region in change.regions if not _is_allowed(region.box, allowed)]
     note = f"{extent:.0%} of the picture changed"
     return Evidence(
         source="damage",

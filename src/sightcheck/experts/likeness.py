@@ -1,21 +1,23 @@
 """Is the candidate still the source's scene, and does it follow its references?"""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from sightcheck.experts._encoders import patches
-from sightcheck.experts._locate import changes, key_frames
+from sightcheck.experts._locate import asks_for, changes, key_frames
 from sightcheck.experts._scale import above
 from sightcheck.media import Frame, Media, Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 2
+VERSION = 3
 
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     [middle] = key_frames(scene.candidate, 1)
     if rubric.criterion == "Reference Match":
-        return _follows(scene.candidate.still(middle), [*scene.references, *scene.sources[1:]])
+        return _follows(scene.candidate.still(middle), scene.references)
     if not scene.sources:
         return None
     # A clip made from a picture must start from it; after that it may go anywhere.
@@ -23,7 +25,11 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     source, _ = changes(scene, index)[0]
     candidate = scene.candidate.still(index)
     # A new look keeps outlines or layout; a new viewpoint or background keeps the things. Any one will do.
-    found = {"outlines": float(_outlines(source.frames[0]) @ _outlines(candidate.frames[0]))}
+    frames = [source.frames[0]]
+    if asks_for(scene, {"Camera Change"}):
+        frames = [np.rot90(side, turns).copy() for side in (frames[0], frames[0][::-1]) for turns in range(4)]
+    outlines = _outlines(candidate.frames[0])
+    found = {"outlines": max(float(_outlines(frame) @ outlines) for frame in frames)}
     probability = above(found["outlines"], 0.21, 0.025)
     if probability < 0.99:
         before, after = patches(source), patches(candidate)
@@ -46,10 +52,12 @@ def _outlines(frame: Frame) -> np.ndarray:
     return np.asarray(edges / (np.linalg.norm(edges) + 1e-6))
 
 
-def _follows(candidate: Media, references: list[Media]) -> Evidence | None:
+def _follows(candidate: Media, references: Sequence[Media]) -> Evidence | None:
     """How well the best quarter of each reference's patches is found anywhere in the candidate."""
     if not references:
         return None
+    if any(_outlines(each.frames[0]) @ _outlines(candidate.frames[0]) > 0.98 for each in references):
+        return Evidence(source="likeness", probability=0.05, note="the candidate is a copy of a reference")
     found = [(patches(each.still())[1:] @ patches(candidate)[1:].T).max(axis=1) for each in references]
     shares = [float(np.sort(best)[-len(best) // 4 :].mean()) for best in found]
     probability = above(min(shares), 0.55, 0.05)

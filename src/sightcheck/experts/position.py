@@ -20,7 +20,8 @@ SLIGHTLY = re.compile(r"\b(?:slightly|a bit|a little)\b", re.IGNORECASE)
 
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
-    way = WAY.search(rubric.shows)
+    # "To the right of the cup on the left" names a place, not a direction.
+    way = WAY.search(rubric.shows) if " of " not in rubric.shows else None
     if rubric.criterion != "Position and Size" or not (
         way and scene.sources and MOVE.search(scene.instruction)
     ):

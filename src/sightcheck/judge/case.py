@@ -30,6 +30,8 @@ class Bundle:
     ruling: float | None = None
     """The arbiter's probability, where there was a conflict."""
     note: str = ""
+    implied: bool = False
+    """A pre-check that the user's own rubrics did not ask for. It is shown only when it fails."""
 
     @property
     def experts_say(self) -> float | None:
@@ -79,12 +81,17 @@ class Case:
     """At a failed pre-check."""
     error: SampleError | None = None
 
+    def answers(self) -> list[Answer]:
+        return [
+            b.answer() for b in self.bundles if not b.implied or (b.measured and (b.experts_say or 0) < 0.5)
+        ]
+
 
 def find_route(routes: dict[str, Route], rubric: Rubric, task: Task) -> tuple[str, Route]:
     for name, route in routes.items():
         if rubric.criterion in route.criteria:
             return name, route
-    words = set(re.findall(r"\w+", rubric.question.lower())) if "video" in task else set()
+    words = set(re.findall(r"\w+", rubric.question.lower())) if "video" in task and not rubric.view else set()
     for name, route in routes.items():
         if words.intersection(route.mentions):
             return name, route

@@ -19,7 +19,7 @@ from sightcheck.judge.ranking import Ranked, rank
 from sightcheck.judge.together import together
 from sightcheck.media import Media, Sampling, Scene, decode, load
 from sightcheck.models import Model, is_hosted, load_model
-from sightcheck.rubrics import Brief, Writer
+from sightcheck.rubrics import Brief, Writer, write_built_in
 from sightcheck.types import Answer, MediaInput, Rubric, Sample, Task, Use, Verdict
 
 PATH_VERSION = 1
@@ -202,7 +202,7 @@ class Judge:
         return self._combine(verdict.rubrics, verdict.task, verdict.library)
 
     def recalibrate(self, verdict: Verdict) -> Verdict:
-        """As `rescore`, but from the evidence up. The verdict must hold every probe that this judge weighs."""
+        """As `rescore`, but from the evidence up. Close looks and rulings are not carried over."""
         if verdict.task is None:
             return verdict
         answers = [self._path.repool(answer, verdict.task) for answer in verdict.rubrics]
@@ -224,13 +224,18 @@ class Judge:
         if isinstance(scene, SampleError):
             return scene
         try:
-            return self._path.open(scene, self.write_rubrics(self.brief(scene), scene.rubrics))
+            brief = self.brief(scene)
+            # A blank would pass "Is the girl gone?". A frozen list, with its criteria, already has its guards.
+            bare = scene.rubrics and all(rubric.criterion == "Custom" for rubric in scene.rubrics)
+            guarded = bare and self.folder.setting != "single"
+            implied = write_built_in(self.folder.handbook(brief.task), brief) if guarded else []
+            return self._path.open(scene, self.write_rubrics(brief, scene.rubrics), implied)
         except SampleError as error:
             return error
 
     def _close(self, case: Case | SampleError) -> Verdict:
         if isinstance(case, Case) and case.error is None:
-            return self._combine([bundle.answer() for bundle in case.bundles], case.scene.task, case.used)
+            return self._combine(case.answers(), case.scene.task, case.used)
         error = case.error if isinstance(case, Case) else case
         return Verdict(status="error", error=str(error), judge=self.fingerprint)
 

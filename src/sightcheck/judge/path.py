@@ -42,12 +42,14 @@ class ScoringPath:
             return None
         return fitted.tasks.get(task) if fitted.bit_strings == self.answers_in_bits else None
 
-    def open(self, scene: Scene, rubrics: Sequence[Rubric]) -> Case:
-        """Route each rubric. The scene that experts see holds no label."""
+    def open(self, scene: Scene, rubrics: Sequence[Rubric], implied: Sequence[Rubric] = ()) -> Case:
+        """Route each rubric, and the pre-checks among `implied`. The scene that experts see holds no label."""
         blind = [r if r.label is None else r.model_copy(update={"label": None}) for r in rubrics]
-        scene = replace(scene, rubrics=blind)
+        scene = replace(scene, rubrics=[*blind, *implied])
         views = Views(scene, self.one_picture, self.folder.key_frames)
-        return Case(scene, views, [self._bundle(scene, rubric) for rubric in rubrics])
+        guards = (replace(self._bundle(scene, rubric), implied=True) for rubric in implied)
+        bundles = [self._bundle(scene, rubric) for rubric in rubrics]
+        return Case(scene, views, bundles + [guard for guard in guards if guard.route.pre_check])
 
     def gather(self, cases: Sequence[Case], *, stop_early: bool = False, rivals: bool = False) -> None:
         """Fill every bundle, or set the case's error."""
@@ -129,6 +131,8 @@ class ScoringPath:
 
     def _model_answers(self, bundle: Bundle) -> bool:
         role, setting = bundle.route.model, self.folder.setting
+        if bundle.implied:
+            return False
         if role == "also":
             return True
         if role == "if-it-hears" and not self.model.hears:

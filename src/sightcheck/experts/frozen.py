@@ -1,0 +1,22 @@
+"""Is a generated clip only a still picture?"""
+
+import numpy as np
+
+from sightcheck.experts._asked import asks
+from sightcheck.experts._scale import above
+from sightcheck.media import Scene
+from sightcheck.media.change import find_change
+from sightcheck.types import Evidence, Rubric
+
+VERSION = 1
+
+
+def check(scene: Scene, rubric: Rubric) -> Evidence | None:
+    if asks(scene, "freeze.frame|frozen (?:frame|in time)|still (?:image|frame|picture|photo)|nothing moves"):
+        return Evidence(source="frozen", probability=0.99, note="a still picture was asked for")
+    first, *later = scene.candidate.frames
+    changes = (np.percentile(find_change(first, frame).distance, 99.9) for frame in later)
+    most = float(max(changes, default=0))
+    probability = above(np.log(most + 0.1), np.log(3.0), 0.15)
+    note = "" if probability >= 0.5 else "every frame is the same"
+    return Evidence(source="frozen", probability=probability, note=note, measurements={"change": most})
