@@ -1,5 +1,6 @@
 """Asking through a scripted OpenAI-compatible server."""
 
+import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ from scripted_server import DROP, HANG, Response, ScriptedServer, completion
 from sightcheck.errors import ModelUnavailableError, ReplyError, UsageError
 from sightcheck.media import Media
 from sightcheck.models import Ask, is_hosted, load_model
+from sightcheck.models.remote import parts
 
 
 @pytest.fixture
@@ -88,6 +90,63 @@ def test_vllm_gets_all_questions_at_once(serve):
     assert load_model(base_url=server.url).ask([ask("A?", "B?", "C?")]) == [pytest.approx([0.9] * 3)]
 
 
+def test_sglang_gets_one_question_and_then_the_rest_at_once(serve):
+    together, company = threading.Barrier(2, timeout=20), []
+
+    def script(call):
+        company.append(len(server.calls))
+        if not call.text.startswith("A?"):
+            together.wait()
+        return 0.9
+
+    server = serve(script, owner="sglang", latency=0.02)
+    model = load_model(base_url=server.url)
+    assert model.ask([ask("A?", "B?", "C?")]) == [pytest.approx([0.9] * 3)]
+    assert model.name == "scripted (SGLang)" and company[0] == 1
+    assert {call.body["temperature"] for call in server.calls} == {0}  # Its logprobs come after temperature.
+
+
+def test_ollama_gets_one_set_of_media_at_a_time_with_its_own_switch_for_thinking(serve):
+    server = serve(owner="library", models=["llava:7b", "qwen3-vl:latest"], latency=0.005)
+    asks = [ask("A?", "B?", shade=40 * n) for n in range(3)]
+    assert load_model("qwen3-vl", base_url=server.url).ask(asks) == [pytest.approx([0.95] * 2)] * 3
+    shown, body = [call.images for call in server.calls], server.calls[0].body
+    assert shown[::2] == shown[1::2] and server.most_in_flight == 1
+    assert (body["model"], body["reasoning_effort"], body["top_logprobs"]) == ("qwen3-vl:latest", "none", 20)
+    assert not body.keys() & {"chat_template_kwargs", "id_slot"}
+
+
+def test_a_second_callers_asks_wait_for_the_firsts(serve):
+    begun = threading.Event()
+    server = serve(lambda call: begun.set() or 0.9, latency=0.01)
+    model = load_model(base_url=server.url, concurrency=1)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.ask, [ask("First?")] * 6)
+        begun.wait(20)
+        model.ask([ask("Second?")] * 6)
+    assert all(call.text.startswith("First?") for call in server.calls[:4])
+
+
+def test_media_are_encoded_once_for_all_the_calls_that_show_them(serve, monkeypatch):
+    encoded, encode = [], parts.encode_picture
+    monkeypatch.setattr(parts, "encode_picture", lambda *given: encoded.append(1) or encode(*given))
+    model, shown = load_model(base_url=serve().url), picture()
+    model.generate([shown, "Describe it."])
+    model.ask([Ask([shown], ["A?", "B?"])])
+    assert len(encoded) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_does_not_share_its_parents_connection(serve):
+    server = serve()
+    model = load_model(base_url=server.url)
+    model.ask([ask()])
+    worker = multiprocessing.get_context("fork").Process(target=model.ask, args=([ask()],), daemon=True)
+    worker.start()
+    worker.join(20)
+    assert (worker.exitcode, len(server.calls), len(server.connections)) == (0, 2, 2)
+
+
 def test_llama_cpp_keeps_a_prefix_on_one_slot(serve):
     server = serve(owner="llamacpp", latency=0.01)
     server.pages["/props"] = {"total_slots": 2}
@@ -155,6 +214,22 @@ def test_a_model_that_always_thinks_is_given_room_and_read_afterwards(serve):
     model = load_model(base_url=server.url)
     assert model.ask([ask("A?", "B?")]) == [[0, 1]]
     assert model.hard_answers and server.calls[0].body["max_tokens"] > 4000
+
+
+@pytest.mark.parametrize("opening", [None, "Thinking Process: snow is"])
+def test_so_is_one_whose_thoughts_are_hidden_or_untagged(serve, opening):
+    def thinker(call):
+        return "No." if call.body["max_tokens"] > 1000 else completion(opening, finish="length")
+
+    assert load_model(base_url=serve(thinker, probe=thinker).url).ask([ask()]) == [[0]]
+
+
+def test_a_switch_for_thinking_that_is_ignored_gives_way_to_one_that_is_obeyed(serve):
+    def thinker(call):
+        thoughts = completion(None, reasoning="Hm", finish="length")
+        return 0.8 if call.body.get("reasoning_effort") == "none" else thoughts
+
+    assert load_model(base_url=serve(thinker, probe=thinker).url).ask([ask()]) == [[pytest.approx(0.8)]]
 
 
 def test_options_that_the_server_rejects_are_dropped(serve):
@@ -230,6 +305,19 @@ def test_a_prompt_that_is_too_long_costs_one_ask_and_one_attempt(serve):
     assert len(server.calls) == 1
 
 
+def test_forbidden_content_costs_one_ask_but_a_forbidden_key_the_run(serve):
+    forbidden = Response("flagged", 403)
+    server = serve(lambda call: forbidden if "bad" in call.text else 0.9)
+    model = load_model(base_url=server.url)
+    good, bad = model.ask([ask("good"), ask("bad")])
+    assert good == [pytest.approx(0.9)] and isinstance(bad, ReplyError)
+    server.script = server.probe = lambda call: forbidden
+    model.ask([ask()])
+    for each in (model, load_model(base_url=server.url)):
+        with pytest.raises(ModelUnavailableError, match="SIGHTCHECK_API_KEY"):
+            each.ask([ask()])
+
+
 def test_a_server_that_dies_gives_errors_and_then_stops_the_run(serve):
     server = serve()
     model = load_model(base_url=server.url)
@@ -264,10 +352,12 @@ def test_a_wrong_or_ambiguous_name_stops_the_run(serve, name, message):
         load_model(name, base_url=serve(models=["a", "b"]).url).ask([ask()])
 
 
-def test_a_named_model_needs_no_list_and_an_address_no_path(serve):
+@pytest.mark.parametrize(("path", "status"), [("", 404), ("/v1/chat/completions", 403)])
+def test_a_named_model_needs_no_list_and_an_address_no_exact_path(serve, path, status):
     server = serve()
-    server.pages.clear()
-    assert load_model("a", base_url=server.url.removesuffix("/v1")).ask([ask()]) == [[pytest.approx(0.95)]]
+    server.pages["/v1/models"] = Response("", status)
+    model = load_model("a", base_url=server.url.removesuffix("/v1") + path)
+    assert model.ask([ask()]) == [[pytest.approx(0.95)]]
     assert server.calls[0].path == "/v1/chat/completions"
 
 
@@ -297,7 +387,15 @@ def test_generate_gives_the_whole_reply_or_an_error(serve):
         model.generate(["Write."])
 
 
-@pytest.mark.parametrize("wrong", [{"concurrency": 0}, {"name": "openai:"}, {"base_url": "localhost:8000"}])
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"concurrency": 0},
+        {"name": "openai:"},
+        {"base_url": "localhost:8000"},
+        {"base_url": "http://localhost:8000/v1,http://localhost:8001/v1"},
+    ],
+)
 def test_wrong_usage_is_refused_before_any_request(serve, wrong):
     with pytest.raises(UsageError):
         load_model(**{"base_url": serve().url} | wrong)

@@ -53,6 +53,12 @@ def test_a_providers_key_belongs_to_its_own_address(url, key):
     assert key not in repr(address)
 
 
+def test_a_host_can_have_a_key_of_its_own(monkeypatch):
+    monkeypatch.setenv("SIGHTCHECK_API_KEY_MY_GATEWAY_EXAMPLE", "for-the-gateway")
+    assert Address.parse("https://my-gateway.example/v1").key == "for-the-gateway"
+    assert Address.parse("https://other.example/v1").key == KEY
+
+
 def test_a_hosted_model_needs_its_key_and_ignores_the_sdks_address(monkeypatch):
     with ScriptedServer() as provider, ScriptedServer() as other:
         monkeypatch.setitem(PROVIDERS, "openai", (provider.url, "OPENAI_API_KEY"))

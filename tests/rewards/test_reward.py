@@ -11,10 +11,11 @@ import pytest
 from pictures import GREEN, square
 from PIL import Image, ImageCms
 from scripted import ScriptedModel
+from scripted_server import ScriptedServer
 from serving import INSTRUCTION, SOURCE, HeldModel, cheap_judge, edit, edits, frames, png, serving
 
 from sightcheck import Pixels, Rubric, Sample
-from sightcheck.errors import UsageError
+from sightcheck.errors import ModelUnavailableError, UsageError
 from sightcheck.examples import FOLDER
 from sightcheck.media import load
 from sightcheck.rewards import ChangedJudgeError, Reward, RewardError, backends
@@ -193,6 +194,26 @@ def test_a_wrong_token_raises_at_once(monkeypatch):
             Reward(live.url, token="wrong")(edits(1))
         monkeypatch.setenv("SIGHTCHECK_TOKEN", "a-secret-for-the-tests")
         assert Reward(live.url)(edits(1)).rewards[0] > 0
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"judge": "localhost:8400"}, {"judge": "http://:8400"}, {"token": "hunter2\nmore"}, {"weight": {}}],
+)
+def test_a_slip_is_refused_before_any_request_and_quotes_no_token(wrong, dead_url):
+    with pytest.raises(UsageError, match=r"address|token|no option") as caught:
+        Reward(**{"judge": dead_url} | wrong)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_wrong_model_raises_at_once_but_one_that_goes_away_is_a_failure(monkeypatch):
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
+    with ScriptedServer() as server:
+        with pytest.raises(ModelUnavailableError, match="no model 'other'"):
+            Reward(base_url=server.url, model="other", setting="single")(edits(1))
+        reward = Reward(base_url=server.url, setting="single")
+        assert reward(edits(1)).rewards[0] > 0
+    assert [reward(edits(2)[1:]).rewards for _ in range(2)] == [[None], [None]]
 
 
 def test_flat_groups_are_reported(reward, caplog):

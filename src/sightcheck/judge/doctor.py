@@ -64,7 +64,7 @@ def _describe(judge: Judge) -> Iterator[Check]:
         yield Check("Model", f"{model.name} on {model.device} in {model.precision}")
     elif isinstance(model, RemoteModel):
         for server in model.servers:
-            yield Check("Model", f"{model.name} at {server.address.url} ({server.kind})")
+            yield Check("Model", f"{server.model} at {server.address.url} ({server.kind})")
             yield Check("Logprobs", "work" if server.logprobs else "not given, or not at the first word")
     writer = judge.writer_model.name if judge.writer_model else "built-in"
     answers = "hard answers" if model.hard_answers else "probabilities"

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,9 +37,13 @@ class Remote:
     ) -> None:
         if "@" in url:
             raise UsageError(f"A server's address cannot hold a password. Set {wire.TOKEN_VARIABLE}.")
+        if not re.match(r"https?://[^\s/:]", url, re.IGNORECASE):
+            raise UsageError("A server's address looks like http://127.0.0.1:8400.")
         self.url, self.weights, self.timeout, self.retries = url.rstrip("/"), weights, timeout, retries
         self._headers = {"Content-Type": wire.CONTENT_TYPE}
         if token := (token or os.environ.get(wire.TOKEN_VARIABLE, "")).strip():
+            if not (token.isascii() and token.isprintable()):  # urllib3's complaint would quote it.
+                raise UsageError("The token holds characters that cannot be part of one.")
             self._headers["Authorization"] = f"Bearer {token}"
         self._pools: dict[int, urllib3.PoolManager] = {}
 
@@ -98,6 +103,7 @@ class Local:
 
         self.judge, self._steer, self._lock = judge, Steering(judge).by(weights), threading.Lock()
         self._log = None if log_to is None else RolloutLog(log_to, log_share)
+        self._has_worked = False
 
     def score(self, rollouts: Sequence[Rollout]) -> list[Reply]:
         from sightcheck.runs.scorer import batched
@@ -113,7 +119,10 @@ class Local:
             with self._lock:  # Trainers call from pools of threads.
                 outcomes = score(self.judge, batch, self._log)
         except ModelUnavailableError as error:
+            if not self._has_worked:  # A wrong name or key, which no later step would mend.
+                raise
             return Reply(judge="", outcomes=[Outcome.failure(error)] * len(batch))
+        self._has_worked = True
         return Reply(judge=self.judge.fingerprint, outcomes=list(map(self._steer, outcomes)))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import threading
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,8 @@ WINDOW = 512
 """The failure rate is that of the last so many samples."""
 MIN_WINDOW = 32
 """Fewer count as this many, so that a run's first bad sample is not a rate of 100%."""
+
+_ADDRESS = re.compile(r"://|^[\w.-]+:\d+/?$")
 
 logger = logging.getLogger("sightcheck.rewards")
 
@@ -57,9 +60,9 @@ class Reward:
         if not (0 <= max_failure_rate <= 1 and timeout > 0 and retries >= 0):
             raise UsageError("max_failure_rate is from 0 to 1, timeout above 0, and retries at least 0.")
         weights = {str(category): float(weight) for category, weight in (weights or {}).items()}
-        remote = isinstance(judge, str) and judge.lower().startswith(("http://", "https://"))
+        remote = isinstance(judge, str) and bool(_ADDRESS.search(judge))
         if load and (remote or not isinstance(judge, str | Path)):
-            raise UsageError(f"There is no option {next(iter(load))!r} for a judge that is already loaded.")
+            raise UsageError(f"There is no option {next(iter(load))!r} for a served or loaded judge.")
         if remote and log_to is not None:
             raise UsageError("A server logs the rollouts that it judges: start it with --log-to.")
 

@@ -1,6 +1,7 @@
 """Where requests go, and the one key that may go with them."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -39,7 +40,11 @@ class Address:
                 f"A server's address cannot hold a password or a query. Put the key in {OWN_KEY}."
             )
 
-        provider, variable = None, OWN_KEY
+        if url.count("://") > 1:
+            raise UsageError("Give one address at a time. For replicas, repeat --base-url.")
+
+        for_host = f"{OWN_KEY}_{re.sub(r'[^A-Z0-9]', '_', origin[1].upper())}"
+        provider, variable = None, for_host if for_host in os.environ else OWN_KEY
         for name, (home, home_variable) in PROVIDERS.items():
             if origin == ("https", urlsplit(home).hostname, 443):
                 provider, variable = name, home_variable

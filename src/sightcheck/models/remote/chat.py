@@ -1,7 +1,6 @@
 """Servers that speak OpenAI's Chat Completions: vLLM, SGLang, llama.cpp, Ollama, OpenAI, Anthropic."""
 
 import base64
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -21,6 +20,7 @@ from sightcheck.models.remote.server import (
     THINKING_ROOM,
     Options,
     Request,
+    RequestError,
     Server,
 )
 
@@ -46,10 +46,11 @@ class ChatServer(Server):
     def __init__(self, address: Address, model: str, concurrency: int, provider: str | None) -> None:
         super().__init__(address, model, concurrency)
         self.kind = _HOSTED.get(provider or address.provider or "", self.kind)
-        self._url = address.url if urlsplit(address.url).path else f"{address.url}/v1"
+        url = address.url.removesuffix("/chat/completions")  # as copied from a server's own examples
+        self._url = url if urlsplit(url).path else f"{url}/v1"
 
-    def connect(self) -> list[list[Options]]:
-        self._client = openai.OpenAI(
+    def new_client(self) -> openai.OpenAI:
+        return openai.OpenAI(
             base_url=self._url,
             api_key=self.address.key or "none",
             timeout=openai.Timeout(self.timeout, connect=min(self.timeout, 10)),
@@ -60,6 +61,8 @@ class ChatServer(Server):
                 event_hooks={"request": [self._set_headers]},
             ),
         )
+
+    def connect(self) -> list[list[Options]]:
         if self.kind in _HOSTED.values() and self.model:
             self.room = THINKING_ROOM
         else:
@@ -78,8 +81,8 @@ class ChatServer(Server):
         """Find the model in the server's list, since some servers answer to any name."""
         try:
             cards = self._call("/models", Cards).data or []
-        except ModelUnavailableError:
-            if self.model:
+        except (ModelUnavailableError, RequestError) as error:
+            if self.model and (isinstance(error, ModelUnavailableError) or error.status == 403):
                 return  # A gateway may keep no list. The probe will meet a wrong key or address.
             raise
         names = {self.model, f"{self.model}:latest"}
@@ -99,9 +102,9 @@ class ChatServer(Server):
                 slots = self._call(f"{self._url.removesuffix('/v1')}/props", Properties).total_slots
                 self.slots = max(slots, 1)
 
-    def encode(self, parts: Sequence[Part]) -> list[Any]:
+    def encode_part(self, part: Part) -> list[Any]:
         content: list[dict[str, Any]] = []
-        for piece in (piece for part in parts for piece in text_and_jpegs(part)):
+        for piece in text_and_jpegs(part):
             if isinstance(piece, str):
                 content.append({"type": "text", "text": piece})
             else:
@@ -130,9 +133,9 @@ class ChatServer(Server):
         # The SDK's typed methods walk every message in Python, which would limit the request rate.
         try:
             if body is None:
-                raw = self._client.get(path, cast_to=bytes)
+                raw = self.client.get(path, cast_to=bytes)
             else:
-                raw = self._client.post(path, cast_to=bytes, body=body)
+                raw = self.client.post(path, cast_to=bytes, body=body)
         except openai.APIStatusError as error:
             raise self.failure(error.status_code, error.response.text) from None
         except openai.APIConnectionError as error:

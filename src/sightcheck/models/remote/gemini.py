@@ -1,6 +1,5 @@
 """Gemini through its own SDK, which takes a clip as video with its sound."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sightcheck.errors import ModelUnavailableError, ReplyError
@@ -22,14 +21,14 @@ class GeminiServer(Server):
     hears = True
     room = THINKING_ROOM
 
-    def connect(self) -> list[list[Options]]:
+    def new_client(self) -> Any:
         try:
             import httpx2
             from google import genai
         except ImportError:
             raise ModelUnavailableError("Gemini needs its SDK: pip install 'sightcheck[gemini]'") from None
 
-        self._client = genai.Client(
+        return genai.Client(
             vertexai=False,
             api_key=self.address.key or "none",  # Given none, the SDK would read one from the environment.
             http_options={
@@ -39,10 +38,22 @@ class GeminiServer(Server):
                 "httpx_client": httpx2.Client(follow_redirects=False, trust_env=not self.address.is_loopback),
             },
         )
+
+    def connect(self) -> list[list[Options]]:
+        _ = self.client  # A missing SDK is named now.
         return [_LEAST_THINKING, [{"temperature": 0}], [{"logprobs": 20}, {"logprobs": 5}]]
 
-    def encode(self, parts: Sequence[Part]) -> list[Any]:
-        return [piece for part in parts for piece in _encode(part)]
+    def encode_part(self, part: Part) -> list[Any]:
+        if isinstance(part, str) or not part.is_clip or part.footage is None:
+            return [
+                {"text": piece}
+                if isinstance(piece, str)
+                else {"inline_data": {"mime_type": "image/jpeg", "data": piece}}
+                for piece in text_and_jpegs(part)
+            ]
+        video = {"mime_type": "video/mp4", "data": encode_clip(part, max(part.frames[0].shape[:2]))}
+        fps = min(len(part.frames) / part.duration, _MOST_FPS)
+        return [{"inline_data": video, "video_metadata": {"fps": fps}}]
 
     def post(self, request: Request, options: Options) -> Reply:
         import httpx2
@@ -58,7 +69,7 @@ class GeminiServer(Server):
         contents = {"role": "user", "parts": [*request.prefix, *self.encode([request.text])]}
         try:
             return _reply(
-                self._client.models.generate_content(model=self.model, contents=contents, config=config)
+                self.client.models.generate_content(model=self.model, contents=contents, config=config)
             )
         except errors.APIError as error:
             wrong_key = "API_KEY_INVALID" in str(error.details)  # Sent as a 400.
@@ -72,20 +83,6 @@ class GeminiServer(Server):
             raise self.failure(None, str(error)) from None
         except (ValueError, TypeError, AttributeError):  # How the SDK meets a body of the wrong shape.
             raise ReplyError(f"{self.address.url} sent a malformed reply") from None
-
-
-def _encode(part: Part) -> list[dict[str, Any]]:
-    if isinstance(part, str) or not part.is_clip or part.footage is None:
-        return [
-            {"text": piece}
-            if isinstance(piece, str)
-            else {"inline_data": {"mime_type": "image/jpeg", "data": piece}}
-            for piece in text_and_jpegs(part)
-        ]
-    video = {"mime_type": "video/mp4", "data": encode_clip(part, max(part.frames[0].shape[:2]))}
-    return [
-        {"inline_data": video, "video_metadata": {"fps": min(len(part.frames) / part.duration, _MOST_FPS)}}
-    ]
 
 
 def _reply(response: Any) -> Reply:

@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
-from threading import Lock
+from threading import BoundedSemaphore, Lock
 from typing import TypeVar
 
 from sightcheck.cache import digest
@@ -36,13 +36,14 @@ class RemoteModel:
         layout: Layout = "isolated",
         concurrency: int | None = None,
     ) -> None:
-        self._name, self._layout = name, layout
+        self._layout = layout
         concurrency = concurrency or DEFAULT_CONCURRENCY
         provider, colon, model = (name or "").partition(":")
         if not colon or provider not in PROVIDERS:
             provider, model = "", name or ""
         elif not model:
             raise UsageError(f"Name a model after '{provider}:'.")
+        self._hosted_name = name if provider else None
         addresses = dict.fromkeys(Address.parse(url) for url in urls or [PROVIDERS[provider][0]])
         self._waiting = [_server(address, model, concurrency, provider) for address in addresses]
         self._started: list[Server] = []
@@ -52,7 +53,8 @@ class RemoteModel:
         self._homes: OrderedDict[str, Server] = OrderedDict()
         self._load: Counter[Server] = Counter()
         self._has_seen = False
-        self._starting, self._routing = Lock(), Lock()
+        self._under_way = BoundedSemaphore(self.batch_size)
+        self._starting, self._routing, self._admitting = Lock(), Lock(), Lock()
 
     @property
     def servers(self) -> list[Server]:
@@ -68,7 +70,8 @@ class RemoteModel:
 
     @property
     def name(self) -> str:
-        return self._name or self.servers[0].model
+        """Never a local model's: a server prepares pictures its own way, so no calibration carries over."""
+        return self._hosted_name or f"{self.servers[0].model} ({self.servers[0].kind})"
 
     @property
     def hard_answers(self) -> bool:
@@ -101,7 +104,14 @@ class RemoteModel:
                 return error
 
         try:
-            return list(ask_pool.map(run, asks))
+            futures = []
+            # Calls are served in order, so that one caller can prepare a batch while another's is answered.
+            with self._admitting:
+                for ask in asks:
+                    self._under_way.acquire()
+                    futures.append(ask_pool.submit(run, ask))
+                    futures[-1].add_done_callback(lambda _: self._under_way.release())
+            return [future.result() for future in futures]
         finally:
             ask_pool.shutdown(wait=False, cancel_futures=True)
             question_pool.shutdown(wait=False, cancel_futures=True)

@@ -81,6 +81,20 @@ def read_probability(reply: Reply) -> tuple[float, bool]:
     raise reply.error("came without log-probabilities for an answer")
 
 
+def gives_probability(reply: Reply) -> bool:
+    try:
+        read_probability(reply)
+    except ReplyError:
+        return False
+    return True
+
+
+def needs_room(reply: Reply) -> bool:
+    """Whether the model thinks first. Thoughts that are hidden or untagged only show as a lack of tokens."""
+    answered = gives_probability(reply) or re.match(r"\W*(yes|no)\b", reply.text, re.IGNORECASE)
+    return reply.thought or (reply.cut_off and not answered)
+
+
 def _weigh_labels(reply: Reply, chances: list[tuple[str, float]]) -> tuple[float, bool]:
     yes, no = (sum(chance for word, chance in chances if word == label) for label in ("yes", "no"))
     # When something else is likelier, the labels' ratio is noise from a model that was not answering.

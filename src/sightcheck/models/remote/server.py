@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from threading import BoundedSemaphore, Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from sightcheck.media import Media
 from sightcheck.models.model import Part
 from sightcheck.models.prompts import isolated_prompt
 from sightcheck.models.remote.address import Address
-from sightcheck.models.remote.replies import Reply, read_probability
+from sightcheck.models.remote.replies import Reply, gives_probability, needs_room
 
 ATTEMPTS = 3
 """For a request that fails, which the SDKs repeat, and for a reply that holds no answer."""
@@ -28,6 +29,9 @@ REST_SECONDS = 30.0
 
 ONE_WORD = " Reply with that one word only."
 _PROBE = isolated_prompt("Is snow white?") + ONE_WORD
+
+_ENCODING = BoundedSemaphore(os.cpu_count() or 1)
+"""With more at once than there are cores, the first request would wait for the last one's media."""
 
 Options = dict[str, Any]
 
@@ -94,18 +98,40 @@ class Server(ABC):
         self._in_flight = BoundedSemaphore(concurrency)
         self._free_slots: SimpleQueue[int] = SimpleQueue()
         self._counting, self._checking = Lock(), Lock()
+        self._clients: dict[int, Any] = {}
+        self._encoded: WeakKeyDictionary[Media, list[Any]] = WeakKeyDictionary()
+
+    @abstractmethod
+    def new_client(self) -> Any:
+        """The SDK's client."""
 
     @abstractmethod
     def connect(self) -> list[list[Options]]:
-        """Make the client. Returns the options wanted: for each, its spellings, best first."""
+        """The options wanted: for each, its spellings, best first. A switch for thinking comes first."""
 
     @abstractmethod
-    def encode(self, parts: Sequence[Part]) -> list[Any]:
-        """The parts as this protocol sends them."""
+    def encode_part(self, part: Part) -> list[Any]:
+        """The part as this protocol sends it."""
 
     @abstractmethod
     def post(self, request: Request, options: Options) -> Reply:
         """One exchange, with the SDK's retries. Raises `self.failure(...)`, or ReplyError if malformed."""
+
+    @property
+    def client(self) -> Any:
+        """One for each process: a forked worker must not read its parent's replies."""
+        if os.getpid() not in self._clients:
+            self._clients[os.getpid()] = self.new_client()
+        return self._clients[os.getpid()]
+
+    def encode(self, parts: Sequence[Part]) -> list[Any]:
+        """Media are encoded once, however many steps of a judge show them."""
+        for part in parts:
+            if isinstance(part, Media) and part not in self._encoded:
+                with _ENCODING:
+                    self._encoded[part] = self.encode_part(part)
+        encoded = (self.encode_part(p) if isinstance(p, str) else self._encoded[p] for p in parts)
+        return [piece for pieces in encoded for piece in pieces]
 
     def start(self) -> None:
         self.address.require_key()
@@ -113,11 +139,9 @@ class Server(ABC):
             reply = self._negotiate(self.connect())
         except ReplyError as error:
             raise ModelUnavailableError(f"Cannot use the model: {error}") from None
-        if reply.thought:
+        if needs_room(reply):
             self.room = THINKING_ROOM
-        with suppress(ReplyError):  # HTTP 200 proves nothing: only a readable answer does.
-            read_probability(reply)
-            self.logprobs = True
+        self.logprobs = gives_probability(reply)  # HTTP 200 proves nothing: only a readable answer does.
         for slot in range(self.slots):
             self._free_slots.put(slot)
 
@@ -135,12 +159,18 @@ class Server(ABC):
                 self.options = before
                 return None
 
-        if reply := attempt({key: value for spellings in wanted for key, value in spellings[0].items()}):
-            return reply
-        self.options = {}
-        reply = self.send(probe)
-        for spellings in wanted:
-            reply = next(filter(None, (attempt(self.options | spelling) for spelling in spellings)), reply)
+        reply = attempt({key: value for spellings in wanted for key, value in spellings[0].items()})
+        if reply is None:
+            reply = self.send(probe)
+            for spellings in wanted:
+                reply = next(filter(None, (attempt(self.options | each) for each in spellings)), reply)
+        # A server may accept a switch for thinking and ignore it, yet obey another.
+        settled = self.options
+        others = [each for each in wanted[0] if not each.keys() & settled.keys()]
+        for spelling in others if needs_room(reply) else ():
+            if (direct := attempt(settled | spelling)) and not needs_room(direct):
+                return direct
+        self.options = settled
         return reply
 
     def send(self, request: Request) -> Reply:
@@ -204,10 +234,11 @@ class Server(ABC):
         url, detail = self.address.url, " ".join(self.address.hide_key(detail).split())[:300]
         if status is None:
             return RequestError(f"no response from {url} ({detail})")
-        if status in (401, 403):  # The body is left out: it may quote part of the key.
-            return ModelUnavailableError(
-                f"{url} refused the key ({status}). Check {self.address.key_variable}."
-            )
+        # The body of these two is left out: it may quote part of the key.
+        if status == 401:
+            return ModelUnavailableError(f"{url} refused the key (401). Check {self.address.key_variable}.")
+        if status == 403:  # Also how gateways refuse one sample's content; `check` tells which it is.
+            return RequestError(f"{url} refused the content, or {self.address.key_variable} (403)", status)
         if 300 <= status < 400:
             return ModelUnavailableError(f"{url} redirects, and media go only to the address that you name.")
         if status == 402 or "insufficient_quota" in detail:
