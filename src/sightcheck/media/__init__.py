@@ -1,7 +1,7 @@
 """Files and tensors to frames and sound on one clock."""
 
 from sightcheck.media.colour import resize
-from sightcheck.media.decoding import decode, load
+from sightcheck.media.decoding import check_sample, decode, load
 from sightcheck.media.encoding import encode_clip, encode_picture, save_clip
 from sightcheck.media.inputs import content_digest, sample_digest
 from sightcheck.media.media import SAMPLE_RATE, Footage, Frame, Media, crop
@@ -16,6 +16,7 @@ __all__ = [
     "Pixels",
     "Sampling",
     "Scene",
+    "check_sample",
     "content_digest",
     "crop",
     "decode",

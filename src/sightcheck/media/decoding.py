@@ -1,5 +1,6 @@
 """A sample to a scene."""
 
+import re
 from collections.abc import Sequence
 
 from sightcheck.errors import SampleError
@@ -17,7 +18,7 @@ DEFAULT_SAMPLING = Sampling()
 
 def decode(sample: Sample, sampling: Sampling = DEFAULT_SAMPLING) -> Scene:
     """Raises SampleError, or its subclass MediaError, when the sample cannot be judged."""
-    _check(sample)
+    check_sample(sample)
     reels = [open_footage(value, role) for role, value in roles(sample).items()]
     count = len(sample.sources)
     sources, candidate = reels[:count], reels[count]
@@ -48,13 +49,19 @@ def load(value: MediaInput, sampling: Sampling = DEFAULT_SAMPLING) -> Media:
     return _media(open_footage(value, "the input"), sampling)
 
 
-def _check(sample: Sample) -> None:
+def check_sample(sample: Sample) -> None:
+    """All that can be refused without opening a file."""
     if not isinstance(sample.instruction, str):
         raise SampleError(f"The instruction must be text, not {type(sample.instruction).__name__}")
     if (length := len(sample.instruction)) > MAX_INSTRUCTION:
         raise SampleError(f"The instruction has {length:,} characters; the limit is {MAX_INSTRUCTION:,}")
     if not sample.instruction.strip():
         raise SampleError("The instruction is empty")
+    if broken := re.search(r"[\ud800-\udfff]", sample.instruction):
+        raise SampleError(
+            f"The instruction is not valid Unicode at character {broken.start() + 1}: "
+            "an emoji was cut in half, or the text is not UTF-8"
+        )
     for kind, values in (("sources", sample.sources), ("references", sample.references)):
         if not isinstance(values, list | tuple):
             raise SampleError(f"A sample's {kind} must be a list, not {type(values).__name__}")

@@ -16,7 +16,7 @@ class Encoded:
     """Always gives the bytes it was made from: a file that has changed since is an error."""
 
     def __init__(self, content: Path | bytes, name: str) -> None:
-        self.name = name
+        self.name = name = writable(name)
         self._content = content.absolute() if isinstance(content, Path) else content
         with self._open() as file:
             self._stamp = _stamp(file)
@@ -54,6 +54,11 @@ class Encoded:
                 raise MediaError(f"{self.name} changed on disk while it was being judged")
             self._stamp = stamp
             file.seek(0)
+
+
+def writable(text: str) -> str:
+    """A file's name need not be valid Unicode, but a verdict's error must."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def cause(error: Exception) -> str:
