@@ -15,6 +15,7 @@ def test_clean_labels_give_the_most_lenient_threshold_that_holds():
 def test_too_few_labels_promise_nothing():
     chosen = choose_threshold([0.9, 0.8, 0.7, 0.2], [True, True, True, False], 0.9)
     assert (chosen.promised, chosen.kept, chosen.usable) == (False, 3, 3)
+    assert chosen.value == 0.7 and choose_threshold([0.8], [True], 0.9).value == 0.8
     assert chosen.needed == 29  # 0.9 ** 29 < 0.05 < 0.9 ** 28
     assert chosen.bound == pytest.approx((0.05 / 4) ** (1 / 3))
     assert [choose_threshold(range(n), [True] * n, 0.9).promised for n in (28, 29)] == [False, True]

@@ -65,6 +65,8 @@ def choose_threshold(
         # Among cuts that meet the target on the labels themselves, if any does. An empty cut comes last.
         best = int(np.argmax(bounds + (good >= precision * kept) - 2 * (kept == 0)))
         bound = min(float(bounds[best]), precision)
+        # Few labels leave wide gaps, and nothing speaks for the scores below the last one kept.
+        values[best] = ranked[kept[best] - 1]
     return Threshold(float(values[best]), promised, bound, int(kept[best]), int(good[best]), min(starts))
 
 
