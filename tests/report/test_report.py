@@ -13,7 +13,7 @@ from sightcheck.errors import UsageError
 from sightcheck.media import save_clip
 from sightcheck.report import ReportRow, cards, write_report
 from sightcheck.report.summary import Summary, cause
-from sightcheck.types import Answer, Evidence, Sample, Verdict
+from sightcheck.types import Answer, Evidence, Sample, Use, Verdict
 
 RED, BLUE = (220, 20, 20), (20, 20, 220)
 
@@ -54,6 +54,12 @@ def show(page, tmp_path):  # noqa: F811
         return page
 
     return show
+
+
+def test_the_skills_and_tools_that_were_used_are_shown_as_text(show):
+    library = {"local-edits": Use(kind="skill"), "read-text": Use(kind="tool", findings={"text": "<b>你好"})}
+    view = show([ReportRow("a", None, verdict(0.1, library=library))])
+    expect(view.locator(".library")).to_have_text(["Skill local-edits", 'Tool read-text · text: "<b>你好"'])
 
 
 def test_totals_filters_search_and_order(show):

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -77,6 +78,14 @@ class Cards:
                     ]
                 }
                 for answer in verdict.rubrics
+            ],
+            "library": [
+                {
+                    "name": name,
+                    "kind": use.kind.title(),
+                    "findings": {key: json.dumps(v, ensure_ascii=False) for key, v in use.findings.items()},
+                }
+                for name, use in verdict.library.items()
             ],
             "copies": self._new,
         }

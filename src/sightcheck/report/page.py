@@ -42,7 +42,7 @@ def write_report(
     summary = Summary(samples, seed)
     for row in rows:
         summary.add(row)
-    chosen, script = summary.sample(), _asset("page.js")
+    chosen, script = summary.sample(), _asset("cards.js") + _asset("page.js")
     template = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template.filters.update(count="{:,}".format, total=Counter.total)
     parts = template.from_string(_asset("page.html")).generate(

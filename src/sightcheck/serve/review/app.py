@@ -30,7 +30,7 @@ ASSETS = {
     "review.css": ("sightcheck.serve.review", "page.css", "text/css"),
     "review.js": ("sightcheck.serve.review", "page.js", "text/javascript"),
     "report.css": ("sightcheck.report", "page.css", "text/css"),
-    "report.js": ("sightcheck.report", "page.js", "text/javascript"),
+    "cards.js": ("sightcheck.report", "cards.js", "text/javascript"),
 }
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; media-src 'self' data:; "

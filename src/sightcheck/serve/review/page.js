@@ -1,5 +1,5 @@
 "use strict";
-// Draws with the report's script: `article`, `make`, `copies`. Users' text only enters as text nodes.
+// Draws with the report's cards.js: `article`, `make`, `copies`. Users' text only enters as text nodes.
 
 const RATINGS = ["Bad", "Poor", "Fair", "Good", "Perfect"];
 const AHEAD = 2;
