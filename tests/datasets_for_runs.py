@@ -12,6 +12,7 @@ from scripted import ScriptedModel
 
 from sightcheck.judge import Judge
 from sightcheck.media import Media, decode
+from sightcheck.media.video import VideoFile
 from sightcheck.runs import OUTCOME_FILES, Dataset, Output, Run, Scorer, Settings
 
 
@@ -69,6 +70,8 @@ def troubled_decode(sample, sampling):
         os.kill(os.getpid(), signal.SIGKILL)
     if sample.instruction == "raise":
         raise KeyError("codec")
+    if sample.instruction == "crash on sound":
+        VideoFile.sound = lambda self: os.kill(os.getpid(), signal.SIGKILL)
     print("a library's chatter", flush=True)
     return decode(sample, sampling)
 

@@ -139,3 +139,15 @@ def test_mistakes_are_named_before_a_judge_loads(tmp_path, votes):
         run(votes, "--judge", "strong")
     with pytest.raises(UsageError, match="holds no verdicts"):
         run(votes, "--against", tmp_path / "d.jsonl")
+
+
+def test_a_folder_that_filter_wrote_is_evaluated_like_its_results(sightcheck, tmp_path):
+    data = make_dataset(tmp_path, [10, 20, 150, 240, 250], lambda level: {"usable": level > 100})
+    (tmp_path / "media/20.png").unlink()
+    sightcheck("score", data, "-o", "results.jsonl")
+    sightcheck("filter", data, "-o", "same")
+    sightcheck("filter", data, "-o", "lenient", "--threshold", 0.3)
+    assert sightcheck("eval", "same", "--json") == sightcheck("eval", "results.jsonl", "--json")
+    status, output, _ = sightcheck("eval", "lenient", "--against", "same", "--json")
+    assert (status, json.loads(output)["fixed"]) == (1, ["150"])
+    assert sightcheck("eval", "lenient", "--against", "default")[0] == 2

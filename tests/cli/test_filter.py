@@ -1,33 +1,12 @@
-import json
 import re
-import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from clips import moving_square, write_clip
-from datasets_for_runs import brightness, make_dataset, make_judge, never, read_rows, write_rows
+from datasets_for_runs import make_dataset, never, read_rows, write_rows
 from scripted_server import Response, ScriptedServer
-
-from sightcheck.cli import main
-from sightcheck.cli.options import JudgeOptions
-
-
-@pytest.fixture
-def sightcheck(tmp_path, monkeypatch, capsys):
-    """Runs a command in `tmp_path`, and gives its exit status, output and messages."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, answer=brightness):
-        if "--base-url" not in arguments:
-            monkeypatch.setattr(JudgeOptions, "load", lambda self: make_judge(answer))
-        monkeypatch.setattr(sys, "argv", ["sightcheck", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 def ids(folder="out"):
@@ -119,21 +98,6 @@ def test_a_report_written_into_the_folder_is_replaced(sightcheck, tmp_path):
     assert sightcheck("report", "out", "-o", "out/report.html", "--samples", 0)[0] == 0
     assert sightcheck("filter", data, "-o", "out", "--threshold", 0.3)[0] == 1
     assert "Cup 150" in (tmp_path / "out/report.html").read_text()
-
-
-def test_score_writes_to_standard_output_or_a_file(sightcheck, tmp_path):
-    data = make_dataset(tmp_path / "in", [10, 240])
-    status, output, _ = sightcheck("score", data)
-    rows = list(map(json.loads, output.splitlines()))
-    assert status == 0
-    assert [(row["candidate"], row["verdict"]["decision"]) for row in rows] == [
-        ("in/media/10.png", "reject"),
-        ("in/media/240.png", "keep"),
-    ]
-    assert "0 scored, 2 reused" in sightcheck("score", data, answer=never)[2]
-    assert sightcheck("score", data, "-o", "results.jsonl")[:2] == (0, "")
-    assert read_rows(tmp_path / "results.jsonl") == rows
-    assert sightcheck("score", data, "-o", "results.csv")[0] == 2
 
 
 def test_embedded_media_on_a_server_that_fails_and_recovers(sightcheck, tmp_path):

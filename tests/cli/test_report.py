@@ -50,6 +50,7 @@ def test_wrong_inputs_and_outputs_are_refused(tmp_path):
         run("report", data, "-o", tmp_path / "page.html")
     with pytest.raises(UsageError, match="has no kept"):
         run("report", tmp_path, "-o", tmp_path / "page.html")
+    score(data, tmp_path / "results.jsonl")
     with pytest.raises(UsageError, match="not a Sightcheck report"):
-        run("report", data, "-o", data)
+        run("report", tmp_path / "results.jsonl", "-o", data)
     assert data.read_text() == before and not (tmp_path / "page.html").exists()

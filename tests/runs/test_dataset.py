@@ -201,7 +201,21 @@ def test_parquet_values_pass_through(tmp_path):
     assert (result["candidate"]["path"], result["source"]["path"]) == ("a.png", "../s.png")
     assert (result["day"], result["price"]) == ("2024-02-01", "12345678901234567890.10")
     assert result["times"] == ["1970-01-01 00:00:01.000000001"]
-    assert math.isnan(result["loss"])
+    assert result["loss"] is None
+
+
+def test_a_blank_among_named_ratings_is_no_label(tmp_path):
+    row = only_row(tmp_path, ROW | {"ratings": {"a": 0, "b": math.nan, "c": "n/a", "d": None, "e": ""}})
+    assert row.ratings == {"a": 0}
+
+
+def test_a_dataset_that_grows_while_it_is_read_is_refused(tmp_path):
+    path, line = tmp_path / "data.jsonl", json.dumps(ROW) + "\n"
+    path.write_text(line * 10)
+    with path.open("a", buffering=1) as file, pytest.raises(UsageError, match="changed while"):
+        for row in Dataset(path):
+            assert row.number < 5000
+            file.write(line)
 
 
 def test_a_result_is_a_dataset(tmp_path):

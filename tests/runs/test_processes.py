@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 
+import numpy as np
 import pytest
 from clips import number, numbered, write_clip
 from datasets_for_runs import (
@@ -47,6 +48,15 @@ def test_a_decoder_that_hangs_is_replaced(tmp_path):
     decoders.close()
     assert isinstance(hung, MediaError) and str(hung).endswith("clip.mp4 took over 2 s")
     assert [number(frame) for _, frame in next_one.candidate.footage.scan()] == list(range(10))
+
+
+def test_sound_is_tried_in_the_decoder_before_an_expert_reads_it(tmp_path):
+    write_clip(tmp_path / "clip.mp4", numbered(10), sound=np.zeros(16_000, np.float32))
+    decoders = Decoders(troubled_decode, Sampling(), timeout=60)
+    crashed, fine = (decoders.decode(Sample(t, tmp_path / "clip.mp4")) for t in ("crash on sound", "A cup"))
+    decoders.close()
+    assert isinstance(crashed, MediaError) and "crashed" in str(crashed)
+    assert "_sound" not in vars(fine.candidate.footage) and fine.candidate.footage.sound() is not None
 
 
 def test_work_goes_on_ahead_of_its_consumer_but_not_far():

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from sightcheck.cli.options import JudgeOptions
-from sightcheck.errors import UsageError
+from sightcheck.errors import ModelUnavailableError, UsageError
 
 if TYPE_CHECKING:
     from sightcheck.judge import Judge
@@ -48,12 +48,11 @@ def column_names(columns: Sequence[str] | None) -> dict[str, str]:
 
 def make_scorer(
     options: JudgeOptions,
-    *,
-    weights: Sequence[str] | None = None,
-    threshold: float | None = None,
-    reject_below: float | None = None,
-    stop_early: bool = False,
-    ray: str | None = None,
+    weights: Sequence[str] | None,
+    threshold: float | None,
+    reject_below: float | None,
+    stop_early: bool,
+    ray: str | None,
 ) -> "Scorer":
     from sightcheck.runs import RayScorer, Scorer, Settings
 
@@ -90,75 +89,77 @@ def _pairs(texts: Sequence[str] | None, option: str, example: str) -> dict[str, 
     return pairs
 
 
-def score_dataset(
-    options: JudgeOptions,
-    data: Path,
-    output: Path | None,
-    columns: Sequence[str] | None = None,
-    *,
-    weights: Sequence[str] | None = None,
-    threshold: float | None = None,
-    reject_below: float | None = None,
-    stop_early: bool = False,
-    ray: str | None = None,
-) -> None:
-    """`score DATA`: results go to `output`, or to standard output. Exits with 1 if some rows failed."""
-    from sightcheck.runs import OUTCOME_FILES, Output, Run, standard_output
+@contextmanager
+def watching(run: "Run", *, bar: bool = True) -> Iterator[Callable[[int], None]]:
+    """A run's progress, with its decisions so far. However it is stopped, it says how to go on."""
 
-    dataset = open_dataset(data, columns)
-    scorer = make_scorer(
-        options,
-        weights=weights,
-        threshold=threshold,
-        reject_below=reject_below,
-        stop_early=stop_early,
-        ray=ray,
-    )
-    judge = scorer.judge
-    with (
-        Output.file(dataset, output) if output else Output.stream(dataset, judge.evidence_fingerprint) as held
-    ):
-        run = Run(dataset, scorer, held)
-        score_with_progress(run)
-        if output:
-            counts = run.write(dict.fromkeys(OUTCOME_FILES, output.name))
-        else:
-            counts = run.send(dict.fromkeys(OUTCOME_FILES, standard_output()))
-    finish(run, counts)
+    def tally() -> str:
+        return f"new: {_outcomes(run.new)}"
+
+    try:
+        with progress(len(run.dataset) + run.dataset.pairs, note=tally, bar=bar) as advance:
+            yield advance
+    except (KeyboardInterrupt, ModelUnavailableError) as error:
+        if (saved := run.scored + run.reused) or isinstance(error, KeyboardInterrupt):
+            say(f"Stopped with {saved:,} samples saved. Run the same command to resume.")
+        raise
 
 
 def score_with_progress(run: "Run") -> None:
-    with progress(len(run.dataset) + run.dataset.pairs) as advance:
+    with watching(run) as advance:
         run.score(advance)
 
 
 @contextmanager
-def progress(total: int, verb: str = "Scoring") -> Iterator[Callable[[int], None]]:
-    """Yields `advance(count)`. Standard error gets a bar if it is a terminal, else a line now and then."""
-    from rich.console import Console
+def scored(dataset: "Dataset", judge: "Judge") -> Iterator["Run"]:
+    """A finished run whose verdicts are kept in the cache alone."""
+    from sightcheck.runs import Output, Run, Scorer
+
+    with Output.stream(dataset, judge.evidence_fingerprint) as output:
+        run = Run(dataset, Scorer(judge), output)
+        score_with_progress(run)
+        say_usage(judge)
+        yield run
+
+
+@contextmanager
+def progress(
+    total: int, verb: str = "Scoring", *, note: Callable[[], str] = str, bar: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Yields `advance(count)`. Standard error gets a bar if it is a terminal, else a line now and then.
+
+    Turn `bar` off while results are printed to the terminal, since it would draw over them.
+    """
+    from rich.console import Console, RenderableType
     from rich.progress import MofNCompleteColumn, Progress
 
+    class Noted(Progress):
+        def get_renderables(self) -> Iterator[RenderableType]:
+            yield from super().get_renderables()
+            yield from filter(None, [note()])
+
     console = Console(stderr=True)
-    bar = Progress(
+    drawn = bar and console.is_terminal
+    display = Noted(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
+        disable=not drawn,
     )
-    task, done, logged = bar.add_task(verb, total=total), 0, time.monotonic()
+    task, done, logged = display.add_task(verb, total=total), 0, time.monotonic()
 
     def advance(count: int) -> None:
         nonlocal done, logged
         done += count
-        if console.is_terminal:
-            bar.advance(task, count)
+        if drawn:
+            display.advance(task, count)
         elif time.monotonic() - logged > LOG_SECONDS:
             logged = time.monotonic()
-            say(f"{verb}: {done:,} of {total:,}")
+            say(f"{verb}: {done:,} of {total:,}  {note()}".rstrip())
 
-    with bar:
+    with display:
         yield advance
 
 
@@ -170,22 +171,33 @@ def say(text: str) -> None:
 
 
 def say_usage(judge: "Judge") -> None:
-    """What a model server was asked for, if one was."""
-    usage = getattr(judge.model, "usage", None)
-    if usage and usage.requests:
+    """What model servers were asked for, if any was."""
+    from sightcheck.runs.scorer import server_usage
+
+    _say_tokens(server_usage(judge))
+
+
+def _say_tokens(usage: Counter[str]) -> None:
+    if usage["requests"]:
         say(
-            f"Server: {usage.requests:,} requests, {usage.prompt_tokens:,} prompt tokens "
-            f"({usage.cached_tokens:,} cached), {usage.completion_tokens:,} completion tokens."
+            f"Server: {usage['requests']:,} requests, {usage['prompt_tokens']:,} prompt tokens "
+            f"({usage['cached_tokens']:,} cached), {usage['completion_tokens']:,} completion tokens."
         )
+
+
+def _outcomes(counts: "Counter[Outcome]") -> str:
+    return (
+        f"{counts['keep']:,} kept, {counts['review']:,} to review, "
+        f"{counts['reject']:,} rejected, {counts['error']:,} failed"
+    )
 
 
 def finish(run: "Run", counts: "Counter[Outcome]") -> None:
     say(
-        f"{counts.total():,} rows: {counts['keep']:,} kept, {counts['review']:,} to review, "
-        f"{counts['reject']:,} rejected, {counts['error']:,} failed. "
+        f"{counts.total():,} rows: {_outcomes(counts)}. "
         f"Samples: {run.scored:,} scored, {run.reused:,} reused. Judge {run.judge.fingerprint}."
     )
-    say_usage(run.judge)
+    _say_tokens(run.scorer.usage)
     if counts["error"]:
         say(f"First failure: {run.first_failure:.500}")
         say("The same command tries the failed rows again.")

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from sightcheck.cli.dataset import Columns, Data, open_dataset, say_usage, score_with_progress
+from sightcheck.cli.dataset import Columns, open_dataset, scored
 from sightcheck.cli.options import JudgeOptions, with_judge_options
-from sightcheck.cli.report import is_scored, readable_samples, stored_verdicts
+from sightcheck.cli.report import is_scored, readable_samples, result_rows, stored_verdicts
 from sightcheck.errors import SampleError, UsageError
 
 if TYPE_CHECKING:
@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 @with_judge_options
 def evaluate_dataset(
     options: JudgeOptions,
-    data: Data,
+    data: Annotated[
+        Path, Argument(help="A dataset, a result file, or a folder that `filter` wrote.", show_default=False)
+    ],
     against: Annotated[
-        str | None, Option(help="A result file for the same rows, or a judge, to compare with.")
+        str | None, Option(help="Results for the same rows, or a judge, to compare with.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
     columns: Columns = None,
@@ -39,10 +41,11 @@ def evaluate_dataset(
     from sightcheck.cli.eval_table import show
     from sightcheck.metrics import compare, evaluate
 
-    dataset = open_dataset(data, columns)
-    scored, against_file = any(map(is_scored, dataset)), against is not None and Path(against).is_file()
+    dataset = None if data.is_dir() else open_dataset(data, columns)
+    unscored = None if dataset is None or any(map(is_scored, dataset)) else dataset
+    against_file = against is not None and _is_results(Path(against))
     if (
-        scored
+        unscored is None
         and options != JudgeOptions()
         and (against is None or against_file or options.judge != "default")
     ):
@@ -50,22 +53,24 @@ def evaluate_dataset(
             f"{data} already holds verdicts, so a judge's options would change nothing. "
             "Leave them out, or name the other judge with --against."
         )
-    if not sum(map(_labelled, dataset)):  # Reads every label, so a bad one is named before any scoring.
+    every = dataset or (row for _, row in result_rows(data, columns))
+    if not sum(map(_labelled, every)):  # Reads every label, so a bad one is named before any scoring.
         raise UsageError(
             f"No row of {data} has a label. Add `rating`, `ratings`, `usable`, `preference` or labelled "
             "`rubrics`, or name yours as in --column rating=YOUR_COLUMN."
         )
-    rows = _stored(dataset) if scored else _score(dataset, options.load())
+    rows = _stored(data, columns) if unscored is None else _score(unscored, options.load())
     result: Evaluation | Comparison
     if against is None:
         result = evaluate(rows, tie_margin=tie_margin, seed=seed)
         sides = [result]
     else:
         if against_file:
-            other = open_dataset(Path(against), columns)
-            if not any(map(is_scored, other)):
-                raise UsageError(f"{against} holds no verdicts. Give --against a result file or a judge.")
-            others = _stored(other)
+            others = _stored(Path(against), columns)
+        elif dataset is None:
+            raise UsageError(
+                f"To compare {data} with a judge, first filter the same dataset with that judge."
+            )
         else:
             others = _score(dataset, replace(options, judge=against).load())
         result = compare(rows, others, tie_margin=tie_margin, seed=seed)
@@ -92,21 +97,23 @@ def _rubrics(row: "Row") -> list["Rubric"]:
     return []
 
 
-def _stored(dataset: "Dataset") -> Iterator["EvalRow"]:
-    return (eval_row(row, stored_verdicts(row)) for row in dataset)
+def _is_results(path: Path) -> bool:
+    """A judge is a folder too."""
+    from sightcheck.runs import OUTCOME_FILES
+
+    return path.is_file() or (path / OUTCOME_FILES["keep"]).is_file()
+
+
+def _stored(results: Path, columns: list[str] | None) -> Iterator["EvalRow"]:
+    return (_eval_row(name, row, stored_verdicts(row)) for name, row in result_rows(results, columns))
 
 
 def _score(dataset: "Dataset", judge: "Judge") -> Iterator["EvalRow"]:
-    from sightcheck.runs import Output, Run, Scorer, Settings
-
-    with Output.stream(dataset, judge.evidence_fingerprint) as output:
-        run = Run(dataset, Scorer(judge, Settings()), output)
-        score_with_progress(run)
-        say_usage(judge)
-        yield from (eval_row(result.row, result.verdicts) for result in run.results())
+    with scored(dataset, judge) as run:
+        yield from (_eval_row(result.row.id, result.row, result.verdicts) for result in run.results())
 
 
-def eval_row(row: "Row", verdicts: list["Verdict"]) -> "EvalRow":
+def _eval_row(name: str, row: "Row", verdicts: list["Verdict"]) -> "EvalRow":
     from sightcheck.cache import digest
     from sightcheck.metrics import EvalRow
 
@@ -115,7 +122,7 @@ def eval_row(row: "Row", verdicts: list["Verdict"]) -> "EvalRow":
     candidates = [_name(sample.candidate) for sample in samples]
     instruction = samples[0].instruction if samples else None
     return EvalRow(
-        row.id,
+        name,
         verdicts,
         rating=row.rating,
         ratings=row.ratings,
@@ -126,7 +133,7 @@ def eval_row(row: "Row", verdicts: list["Verdict"]) -> "EvalRow":
         rivals=None if instruction is None else digest(instruction, sources),
         candidates=candidates,
         # Without folders, so that a dataset has one hash wherever it or its results lie.
-        content=digest(instruction, [os.path.basename(name) for name in (*sources, *candidates)]),  # noqa: PTH119
+        content=digest(instruction, [os.path.basename(file) for file in (*sources, *candidates)]),  # noqa: PTH119
     )
 
 

@@ -1,6 +1,5 @@
 """`sightcheck filter`: sort a dataset into kept, review, rejected and errors."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +7,10 @@ from typer import Option
 
 from sightcheck.cli import dataset as shared
 from sightcheck.cli.options import JudgeOptions, with_judge_options
-from sightcheck.cli.report import readable_samples
+from sightcheck.cli.report import report_rows
 from sightcheck.errors import UsageError
 
 if TYPE_CHECKING:
-    from sightcheck.report import ReportRow
     from sightcheck.runs import Dataset, Row, Run
 
 REPORT = "report.html"
@@ -42,14 +40,7 @@ def filter_dataset(
     if target_precision is not None:
         _check_target(dataset, target_precision, threshold)
         threshold = reject_below  # Until the labels have spoken.
-    scorer = shared.make_scorer(
-        options,
-        weights=weights,
-        threshold=threshold,
-        reject_below=reject_below,
-        stop_early=stop_early,
-        ray=ray,
-    )
+    scorer = shared.make_scorer(options, weights, threshold, reject_below, stop_early, ray)
     with Output.files(dataset, folder, [*OUTCOME_FILES.values(), REPORT], replaceable=is_report) as output:
         run = Run(dataset, scorer, output)
         shared.score_with_progress(run)
@@ -59,7 +50,7 @@ def filter_dataset(
         counts = run.write(OUTCOME_FILES, derived=[REPORT])
         if run.scored or not (folder / REPORT).exists():
             with output.replacing([REPORT]) as (draft,):
-                write_report(_report_rows(run), draft)
+                write_report(report_rows((r.row.id, r.row, r.verdicts) for r in run.results()), draft)
     shared.say(f"Wrote {folder}. Open {folder / REPORT} to see why.")
     shared.finish(run, counts)
 
@@ -114,14 +105,3 @@ def _pick_threshold(run: "Run", precision: float) -> float | None:
     else:
         shared.say(f"Cannot promise {target}: no threshold reaches it on these labels. {bound}")
     return chosen.value
-
-
-def _report_rows(run: "Run") -> Iterator["ReportRow"]:
-    from sightcheck.report import ReportRow
-
-    for result in run.results():
-        row = result.row
-        ids = [f"{row.id} (a)", f"{row.id} (b)"] if row.is_pair else [row.id]
-        samples = readable_samples(row)
-        for index, (name, verdict) in enumerate(zip(ids, result.verdicts, strict=True)):
-            yield ReportRow(name, samples[index] if samples else None, verdict)

@@ -1,6 +1,6 @@
 """`sightcheck report`: results as a page to browse."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,12 +27,14 @@ def report(
     """Write a page that shows the totals, and why each sample got its verdict."""
     from sightcheck.report import write_report
 
-    totals = write_report(_rows(results, columns), output, samples=samples, seed=seed)
+    rows = ((name, row, stored_verdicts(row)) for name, row in result_rows(results, columns))
+    totals = write_report(report_rows(rows), output, samples=samples, seed=seed)
     say(f"Wrote {output}: {totals.total():,} samples, {min(samples, totals.total()):,} shown.")
 
 
 def stored_verdicts(row: "Row") -> list["Verdict"]:
     """One for each candidate. An error stands in for one that is absent, so that no row is dropped."""
+    from sightcheck.media.encoded import writable
     from sightcheck.types import Verdict
 
     try:
@@ -41,9 +43,7 @@ def stored_verdicts(row: "Row") -> list["Verdict"]:
         verdicts, problem = [], str(error)
     if len(verdicts) == 1 + row.is_pair:
         return verdicts
-    return [Verdict(status="error", error=problem.encode(errors="backslashreplace").decode())] * (
-        1 + row.is_pair
-    )
+    return [Verdict(status="error", error=writable(problem))] * (1 + row.is_pair)
 
 
 def readable_samples(row: "Row") -> list["Sample"]:
@@ -64,12 +64,13 @@ def result_rows(results: Path, columns: list[str] | None) -> Iterator[tuple[str,
     return _filtered(results, columns) if results.is_dir() else _scored(results, columns)
 
 
-def _rows(results: Path, columns: list[str] | None) -> Iterator["ReportRow"]:
+def report_rows(results: Iterable[tuple[str, "Row", list["Verdict"]]]) -> Iterator["ReportRow"]:
+    """One for each candidate."""
     from sightcheck.report import ReportRow
 
-    for name, row in result_rows(results, columns):
+    for name, row, verdicts in results:
         samples = readable_samples(row)
-        for index, verdict in enumerate(stored_verdicts(row)):
+        for index, verdict in enumerate(verdicts):
             side = f" ({'ab'[index]})" if row.is_pair else ""
             yield ReportRow(name + side, samples[index] if samples else None, verdict)
 

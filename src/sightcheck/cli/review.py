@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sightcheck.cli.dataset import Columns, open_dataset, say, say_usage, score_with_progress
+from sightcheck.cli.dataset import Columns, open_dataset, say, scored
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.cli.report import is_scored, result_rows, stored_verdicts
 from sightcheck.errors import UsageError
@@ -45,7 +45,7 @@ def review(
 
 
 def _choose(options: JudgeOptions, data: Path, columns: list[str] | None, labels: "LabelFile") -> "Queue":
-    from sightcheck.runs import Output, Result, Run, Scorer, Settings
+    from sightcheck.runs import Result
     from sightcheck.serve.review import choose
 
     if data.is_dir() or any(map(is_scored, dataset := open_dataset(data, columns))):
@@ -54,9 +54,5 @@ def _choose(options: JudgeOptions, data: Path, columns: list[str] | None, labels
         return choose(
             lambda: (Result(row, stored_verdicts(row)) for _, row in result_rows(data, columns)), labels.rows
         )
-    judge = options.load()
-    with Output.stream(dataset, judge.evidence_fingerprint) as held:
-        run = Run(dataset, Scorer(judge, Settings()), held)
-        score_with_progress(run)
-        say_usage(judge)
+    with scored(dataset, options.load()) as run:
         return choose(run.results, labels.rows)

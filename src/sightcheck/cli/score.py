@@ -1,14 +1,19 @@
 """`score`, `compare` and `demo`."""
 
 import json
+import sys
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from sightcheck.cli import dataset as shared
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.errors import UsageError
+
+if TYPE_CHECKING:
+    from sightcheck.runs import Dataset, Scorer
 
 Instruction = Annotated[str | None, Option(help="What was asked for.")]
 Sources = Annotated[list[Path] | None, Option("--source", help="What was edited; repeat it for several.")]
@@ -41,17 +46,9 @@ def score(
     if data is not None:
         if any((instruction, sources, candidate, references, mask, rubrics)):
             raise UsageError("Give either a dataset, or --instruction and --candidate, not both.")
-        shared.score_dataset(
-            options,
-            data,
-            output,
-            columns,
-            weights=weights,
-            threshold=threshold,
-            reject_below=reject_below,
-            stop_early=stop_early,
-            ray=ray,
-        )
+        dataset = shared.open_dataset(data, columns)
+        scorer = shared.make_scorer(options, weights, threshold, reject_below, stop_early, ray)
+        _score_dataset(dataset, scorer, output)
         return
     if instruction is None or candidate is None:
         raise UsageError("Give a dataset, or --instruction and --candidate.")
@@ -80,6 +77,19 @@ def score(
     raise Exit(verdict.status == "error")
 
 
+def _score_dataset(dataset: "Dataset", scorer: "Scorer", file: Path | None) -> None:
+    from sightcheck.runs import OUTCOME_FILES, Output, Run, standard_output
+
+    output = Output.file(dataset, file) if file else Output.stream(dataset, scorer.judge.evidence_fingerprint)
+    run, bar = Run(dataset, scorer, output), bool(file) or not sys.stdout.isatty()
+    with output, shared.watching(run, bar=bar) as advance, closing(run.stream(advance)) as results:
+        if file:
+            counts = run.write(dict.fromkeys(OUTCOME_FILES, file.name), results)
+        else:
+            counts = run.send(dict.fromkeys(OUTCOME_FILES, standard_output()), results)
+    shared.finish(run, counts)
+
+
 @with_judge_options
 def compare(
     options: JudgeOptions,
@@ -98,8 +108,9 @@ def compare(
     candidates = [*(files or ()), *(more or ())]
     if len(candidates) < 2:
         raise UsageError("Give at least two candidates.")
+    judge = options.load()
     with working():
-        ranking = options.load().compare(
+        ranking = judge.compare(
             instruction,
             candidates=candidates,
             source=sources,
@@ -119,6 +130,7 @@ def compare(
             console.print(place, plain(str(candidates[entry.index])), headline(entry.verdict), sep="  ")
             if entry.reason:
                 console.print(plain(f"    {entry.reason}", "dim"))
+    shared.say_usage(judge)
     raise Exit(any(entry.rank is None for entry in ranking))
 
 
@@ -140,4 +152,5 @@ def demo(options: JudgeOptions) -> None:
         console.print()
         failed |= verdict.status == "error"
     console.print(plain(f"These files are in {FOLDER}"), soft_wrap=True)
+    shared.say_usage(judge)
     raise Exit(failed)

@@ -1,5 +1,6 @@
 """Verdicts as people read them."""
 
+import json
 import re
 
 from rich.console import Console
@@ -45,6 +46,9 @@ def show_verdict(verdict: Verdict) -> None:
             table.add_row("", plain(why, "dim"))
     if verdict.rubrics:
         console.print(table)
+    for name, use in verdict.library.items():
+        findings = f": {json.dumps(use.findings, ensure_ascii=False)}" if use.findings else ""
+        console.print(plain(f"  {use.kind.title()} {name}{findings}", "dim"))
     if verdict.calibrated is False:
         console.print(
             "  Not calibrated for this model and setting: the decision rests on raw answers.", style="dim"

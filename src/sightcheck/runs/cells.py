@@ -62,7 +62,8 @@ def number(value: Any) -> float:
 def numbers(value: Any) -> dict[str, float]:
     if not isinstance(value := unpacked(value), dict):
         raise ValueError('write a JSON object, such as {"quality": 0.8}')
-    return {key: number(item) for key, item in value.items() if item is not None}
+    given = ((key, item) for key, item in value.items() if str(item).strip().lower() not in ("", *NO_LABEL))
+    return {key: number(item) for key, item in given}
 
 
 def truth(value: Any) -> bool:
@@ -88,6 +89,7 @@ def rubrics(value: Any) -> list[Rubric] | None:
         return None
     if not isinstance(value, list) or not all(isinstance(item, str | dict) for item in value):
         raise ValueError('rubrics should be a JSON list, such as [{"question": "Is the cup red?"}]')
+    json.dumps(value, ensure_ascii=False, default=str).encode()  # No verdict can hold half an emoji.
     items = ({"question": item} if isinstance(item, str) else item for item in value)
     # Parquet fills in, as null, every key that any row has.
     filled = ({key: part for key, part in item.items() if part is not None} for item in items)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -41,6 +42,11 @@ class RayScorer(Scorer):
             raise UsageError("--ray takes a running cluster, as HOST:PORT or auto. See `ray start --head`.")
         super().__init__(make_judge(), settings)
         self._address, self._make_judge, self._gpus = address, make_judge, gpus
+        self._actors_usage: Counter[str] = Counter()
+
+    @property
+    def usage(self) -> Counter[str]:
+        return super().usage + self._actors_usage
 
     def score(self, jobs: Iterable[Job]) -> Iterator[Scored]:
         blocks = batched(jobs, self.judge.batch_size * BATCHES_PER_BLOCK)
@@ -90,9 +96,15 @@ class RayScorer(Scorer):
             **resources,
         )
         for table in scored.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            for reply in map(pickle.loads, table["block"].to_pylist()):
-                if isinstance(reply, SightcheckError):
-                    raise reply
+            yield from self._receive(table)
+
+    def _receive(self, table: Any) -> Iterator[Scored]:
+        for reply in map(pickle.loads, table["block"].to_pylist()):
+            if isinstance(reply, SightcheckError):
+                raise reply
+            if isinstance(reply, Counter):
+                self._actors_usage += reply
+            else:
                 yield reply
 
 
@@ -101,6 +113,7 @@ class _Actor:
         self, make_judge: Callable[[], "Judge"], settings: Settings, fingerprint: str, folder: Path
     ) -> None:
         self._make_judge, self._settings, self._fingerprint = make_judge, settings, fingerprint
+        self._reported: Counter[str] = Counter()
         with suppress(OSError):
             os.chdir(folder)  # A judge or model folder may be named by a relative path.
 
@@ -118,9 +131,12 @@ class _Actor:
         import pyarrow as pa
 
         jobs = chain.from_iterable(map(pickle.loads, table["block"].to_pylist()))
-        replies: list[Scored | SightcheckError] = []
+        replies: list[Scored | Counter[str] | SightcheckError] = []
         try:
             replies.extend(self._scorer.score(jobs))
+            usage = self._scorer.usage
+            replies.append(usage - self._reported)
+            self._reported = usage
         except SightcheckError as error:
             replies.append(error)  # Sent as data, so that the user reads it without Ray's wrapping.
         return pa.table({"block": list(map(pickle.dumps, replies))})

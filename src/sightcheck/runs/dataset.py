@@ -46,6 +46,8 @@ class Dataset:
         self._check_unchanged()
         lines = formats.read(self.path, self._columns.knows, skim=skim)
         for number, (line, fields, error) in enumerate(lines, 1):
+            if number % 1000 == 0:  # Results appended to their own dataset would never let it end.
+                self._check_unchanged()
             names = {} if error else self._columns.match(tuple(fields))
             yield Row(fields, names, self.folder, number, line, error, self._need_candidate)
         self._check_unchanged()

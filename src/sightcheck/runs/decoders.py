@@ -1,5 +1,6 @@
 """Decoding in worker processes, so that a decoder that hangs or crashes costs one sample."""
 
+import copy
 import faulthandler
 import os
 import pickle
@@ -15,6 +16,7 @@ from typing import IO, Any, cast
 
 from sightcheck.errors import MediaError, SampleError, SightcheckError
 from sightcheck.media import Sampling, Scene
+from sightcheck.media.encoded import writable
 from sightcheck.types import Sample
 
 Decode = Callable[[Sample, Sampling], Scene]
@@ -41,7 +43,7 @@ class Decoders:
             if time.monotonic() - started >= self._timeout:
                 how = f"took over {self._timeout:g} s"
             files = [str(m) for m in (*sample.sources, sample.candidate) if isinstance(m, os.PathLike)]
-            return MediaError(f"Decoding {' and '.join(files) or 'the embedded media'} {how}")
+            return MediaError(writable(f"Decoding {' and '.join(files) or 'the embedded media'} {how}"))
         finally:
             deadline.cancel()
         self._idle.put(worker)
@@ -111,6 +113,14 @@ def attempt(decode: Decode, sample: Sample, sampling: Sampling) -> Scene | Sampl
         return MediaError(f"Decoding failed with {type(error).__name__}: {error}")
 
 
+def _try_sound(scene: Scene) -> None:
+    """Experts read footage again in the main process. Decoding has been through every frame, but no sound."""
+    for media in (*scene.sources, scene.candidate, *scene.references):
+        if media.has_sound and media.footage:
+            with suppress(Exception):  # Damaged sound is an error only if it is needed.
+                copy.copy(media.footage).sound()  # A copy, or the track would travel back with the scene.
+
+
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that a library prints may land among the replies.
@@ -138,4 +148,6 @@ def _serve() -> None:
         # An orphan stuck in C with the interpreter's lock never hears the listener. This timer needs no lock.
         faulthandler.dump_traceback_later(timeout + 10, exit=True)
         reply = attempt(decode, sample, sampling)
+        if isinstance(reply, Scene):
+            _try_sound(reply)
         faulthandler.cancel_dump_traceback_later()

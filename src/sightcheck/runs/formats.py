@@ -40,9 +40,18 @@ def read(path: Path, known: Callable[[str], bool], *, skim: bool = False) -> Ite
         yield from _read_csv(file, known) if suffix in CSV_SUFFIXES else _read_json_lines(file)
 
 
+def check_json_lines_name(output: Path) -> None:
+    if not output.name or output.suffix.lower() in CSV_SUFFIXES + PARQUET_SUFFIXES:
+        raise UsageError(f"The output is JSON Lines, so {output} would be misnamed. End it in .jsonl.")
+
+
 def to_json(fields: Mapping[str, Any]) -> str:
-    """One line. Bytes become data URIs, dates ISO text, and decimals their exact digits."""
-    return _ENCODER.encode(fields)
+    """One line of strict JSON. Bytes become data URIs; NaN null; dates, decimals and infinity text."""
+    try:
+        return _ENCODER.encode(fields)
+    except ValueError:
+        loose = json.dumps(fields, default=_as_text)
+        return _ENCODER.encode(json.loads(loose, parse_constant=lambda name: None if name == "NaN" else name))
 
 
 def create(path: Path) -> TextIO:
@@ -63,7 +72,7 @@ def _as_text(value: object) -> str:
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_as_text)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_text)
 
 
 def _bad_line(number: int, text: str, why: str) -> Line:

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from sightcheck.errors import SightcheckError, UsageError
@@ -85,10 +86,13 @@ class Journal:
         self._db.commit()
         self._committed = time.monotonic()
 
-    def verdicts(self) -> Iterator[str]:
-        """This run's verdicts as JSON, in order."""
-        query = "SELECT coalesce(failure, verdict) FROM plan LEFT JOIN verdicts USING (key) ORDER BY position"
-        return (verdict for (verdict,) in self._db.execute(query))
+    def verdicts(self, start: int = 0) -> Iterator[str]:
+        """This run's verdicts as JSON, in order, from a position up to the first that is not there yet."""
+        query = (
+            "SELECT coalesce(failure, verdict) FROM plan LEFT JOIN verdicts USING (key) "
+            "WHERE position >= ? ORDER BY position"
+        )
+        return takewhile(bool, (verdict for (verdict,) in self._db.execute(query, (start,))))
 
     def claim(self, name: str, digest: str, dataset: str) -> None:
         self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (name, digest, dataset))

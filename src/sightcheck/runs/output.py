@@ -11,7 +11,7 @@ from typing import Self
 from sightcheck.cache import cache_folder, digest
 from sightcheck.errors import UsageError
 from sightcheck.runs.dataset import Dataset
-from sightcheck.runs.formats import CSV_SUFFIXES, PARQUET_SUFFIXES
+from sightcheck.runs.formats import check_json_lines_name
 from sightcheck.runs.journal import Journal
 
 FOLDER_JOURNAL = ".journal"
@@ -41,8 +41,7 @@ class Output:
 
     @classmethod
     def file(cls, dataset: Dataset, path: Path) -> Self:
-        if not path.name or path.suffix.lower() in CSV_SUFFIXES + PARQUET_SUFFIXES:
-            raise UsageError(f"Results are JSON Lines, so {path} would be misnamed. Try results.jsonl.")
+        check_json_lines_name(path)
         return cls(dataset, path.parent, [path.name], _journal_of(path))
 
     @classmethod

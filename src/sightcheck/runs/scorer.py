@@ -1,10 +1,10 @@
 """Samples to verdicts: the one path under a run, on this machine or in a Ray actor."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -49,6 +49,10 @@ class Scorer:
             verdicts = self.judge.score_scenes(scenes, stop_early=self.settings.stop_early)
             yield list(zip(positions, verdicts, strict=True))
 
+    @property
+    def usage(self) -> Counter[str]:
+        return server_usage(self.judge)
+
     def close(self) -> None:
         self._decoders.close()
 
@@ -57,6 +61,15 @@ class Scorer:
         if self.settings.workers:
             return position, self._decoders.decode(sample)
         return position, attempt(self.settings.decode, sample, self.judge.sampling)
+
+
+def server_usage(judge: "Judge") -> Counter[str]:
+    """Requests and tokens so far, the writer's included. Empty for local models."""
+    total: Counter[str] = Counter()
+    for model in {id(each): each for each in (judge.model, judge.writer_model)}.values():
+        if usage := getattr(model, "usage", None):
+            total.update(asdict(usage))
+    return total
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

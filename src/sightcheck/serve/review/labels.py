@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.runs import Row, to_json
 from sightcheck.runs.cells import explain
-from sightcheck.runs.formats import CSV_SUFFIXES, PARQUET_SUFFIXES
+from sightcheck.runs.formats import check_json_lines_name
 from sightcheck.serve.review.items import STANDARD_NAMES, Item, Key, Label, identify
 
 LABELS_FORMAT = 1
@@ -25,8 +25,7 @@ class LabelFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        if path.suffix.lower() in CSV_SUFFIXES + PARQUET_SUFFIXES:
-            raise UsageError(f"Labels are JSON Lines, so {path} would be misnamed. Try labels.jsonl.")
+        check_json_lines_name(path)
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is not a regular file. Choose another output.")
         self.batch = datetime.now(UTC).isoformat(timespec="milliseconds")
