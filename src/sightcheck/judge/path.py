@@ -1,5 +1,6 @@
 """The one scoring path: write rubrics, gather evidence, decide each rubric."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -123,10 +124,18 @@ class ScoringPath:
     def _readings(self, case: Case, bundle: Bundle) -> list[Reading]:
         if not self._model_answers(bundle):
             return []
-        pooled = {name: self.folder.probes[name] for name in bundle.pool.weights} if bundle.pool else None
+        pooled = {name: self.folder.probes[name] for name in bundle.pool.weights} if bundle.pool else {}
+        # A thing that was never in the source is absent too, so a removal must earn its credit by gain.
+        by_gain = any(probe.gain for probe in pooled.values())
         return [
-            Reading(name, p.reader, p.sides(case.scene, bundle.rubric), case.views.looks(p, bundle.rubric))
-            for name, p in (pooled or {"model": bundle.plain}).items()
+            Reading(
+                name,
+                probe.reader,
+                probe.sides(case.scene, bundle.rubric),
+                case.views.looks(probe, bundle.rubric),
+                0.0 if by_gain and not probe.gain and "{hides}" in probe.no else math.inf,
+            )
+            for name, probe in (pooled or {"model": bundle.plain}).items()
         ]
 
     def _model_answers(self, bundle: Bundle) -> bool:

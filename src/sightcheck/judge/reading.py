@@ -1,5 +1,6 @@
 """Put probes to the model and to SigLIP: each prefix once, with all of its questions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -27,6 +28,8 @@ class Reading:
     reader: str
     sides: Sequence[tuple[str, int]]
     looks: Sequence[Look]
+    most_for_absence: float = math.inf
+    """The most log-odds that the `no` side can earn."""
 
 
 def read(
@@ -100,10 +103,10 @@ def _evidence(reading: Reading, said: dict[tuple[str, ...], dict[str, float]]) -
         assert isinstance(picture, Media)
         return match(picture, text)
 
-    seen = [
-        (sum(sign * log_odds(look, text) for text, sign in reading.sides) / len(reading.sides), look)
-        for look in reading.looks
-    ]
+    def side(look: Look, text: str, sign: int) -> float:
+        return log_odds(look, text) if sign > 0 else min(-log_odds(look, text), reading.most_for_absence)
+
+    seen = [(sum(side(look, *s) for s in reading.sides) / len(reading.sides), look) for look in reading.looks]
     _, worst = min((pair for pair in seen if pair[1].weight > 0), key=lambda pair: pair[0])
     probability = sigmoid(sum(value * look.weight for value, look in seen))
     return Evidence(source=reading.source, probability=probability, box=worst.box, time=worst.time)
