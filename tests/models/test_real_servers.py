@@ -164,7 +164,7 @@ def test_llama_server_gives_probabilities_that_sharing_a_prefix_does_not_move(ll
     asks = [Ask([colour(60 * n, 0, 255 - 60 * n)] * 2, QUESTIONS) for n in range(4)]
     shared = llama.ask(asks)
     assert all(isinstance(answers, list) for answers in shared), shared
-    assert (llama.name, llama.hard_answers, llama.servers[0].slots) == ("tiny.gguf", False, 2)
+    assert (llama.name, llama.hard_answers, llama.servers[0].slots) == ("tiny.gguf (llama.cpp)", False, 2)
     assert llama.usage.cached_tokens > 0.4 * llama.usage.prompt_tokens
     assert len({round(p, 4) for answers in shared for p in answers}) > 6  # Pictures and questions both count.
 
