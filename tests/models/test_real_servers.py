@@ -216,7 +216,7 @@ def test_transformers_serve_gives_right_hard_answers(tmp_path):
         model = load_model(base_url=url, concurrency=1)
         questions = ["Is the picture red?", "Is there a dog in the picture?"]
         assert model.ask([Ask([colour(255, 0, 0)], questions)]) == [[1, 0]]
-        assert (model.name, model.hard_answers) == (name, True)
+        assert (model.servers[0].model, model.hard_answers) == (name, True)
         assert (
             "blue"
             in model.generate([colour(0, 0, 255), "Name the colour in one word."], max_tokens=16).lower()
