@@ -8,6 +8,7 @@ class ScriptedModel:
 
     hard_answers = False
     hears = False
+    is_remote = False
     batch_size = 8
 
     def __init__(self, answer=lambda prefix, question: 0.95, replies=(), name="scripted"):

@@ -35,11 +35,6 @@ class Remembering:
     def __init__(self, model: Model, isolated: bool, replies: bool) -> None:
         self._model, self._isolated, self._replies = model, isolated, replies
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """So that a server's model is still known for one, and is sent requests in parallel."""
-        return self._model.__class__
-
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 

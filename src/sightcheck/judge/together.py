@@ -17,7 +17,7 @@ _making = Lock()
 
 def together(model: Model | None, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """`work` on each item, in order: in threads when it waits on a server's `model`, else one by one."""
-    if model is None or len(items) < 2 or not _on_a_server(model):
+    if model is None or len(items) < 2 or not model.is_remote:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(model.batch_size)
     try:
@@ -30,9 +30,3 @@ def turn(key: str) -> Lock:
     """Equal requests take turns and so share one cached reply, since a server may not repeat itself."""
     with _making:
         return _locks.setdefault(key, Lock())
-
-
-def _on_a_server(model: Model) -> bool:
-    from sightcheck.models.remote import RemoteModel
-
-    return isinstance(model, RemoteModel)

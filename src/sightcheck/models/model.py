@@ -41,6 +41,10 @@ class Model(Protocol):
         """Whether a clip's sound reaches the model."""
 
     @property
+    def is_remote(self) -> bool:
+        """Whether it waits on a server, so that requests are best made from several threads."""
+
+    @property
     def batch_size(self) -> int:
         """How many samples' asks to hand over at once, to keep the model busy."""
 

@@ -37,6 +37,7 @@ class LocalModel:
 
     hard_answers = False
     hears = False
+    is_remote = False
 
     def __init__(
         self,

@@ -28,6 +28,8 @@ _PREFIXES_REMEMBERED = 4096
 class RemoteModel:
     """Safe to share between threads: `concurrency` bounds each server's requests over all of them."""
 
+    is_remote = True
+
     def __init__(
         self,
         name: str | None,
