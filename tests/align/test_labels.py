@@ -22,6 +22,7 @@ def test_each_file_has_its_own_scale(tmp_path, rows):
     stars, marks = write(tmp_path / "a", rated(rows, 2, 5)), write(tmp_path / "b", rated(rows[2:], 20, 90))
     assert [label.rating for label in read_labels([stars, marks]).labels] == [0.25, 1, 0.2, 0.9]
     assert [label.rating for label in read_labels([stars], scale=(0, 10)).labels] == [0.2, 0.5]
+    assert [label.rating for label in read_labels([stars], scale=(5, 1)).labels] == [0.75, 0]
     with pytest.raises(UsageError, match="outside --scale"):
         read_labels([marks], scale=(0, 10))
 
@@ -75,6 +76,13 @@ def test_every_kind_of_label_survives_being_stored(tmp_path, rows):
 def test_a_changed_label_is_new(tmp_path, rows):
     old, new = labels_of(tmp_path, rated(rows, 0.1, 0.2)), labels_of(tmp_path, rated(rows, 0.1, 0.9))
     assert [(label.rating, label.seen) for label in with_earlier(new, old)] == [(0.1, True), (0.9, False)]
+
+
+def test_a_later_note_is_kept_and_costs_no_earlier_label(tmp_path, rows):
+    old = labels_of(tmp_path, rated(rows, 0.1, 0.2))
+    new = labels_of(tmp_path, [row | {"note": "Dull."} for row in rated(rows, 0.1, None)])
+    found = [(label.rating, label.note, label.seen) for label in with_earlier(new, old)]
+    assert found == [(0.1, "Dull.", True), (0.2, "", True), (None, "Dull.", False)]
 
 
 def test_rivals_are_never_split(tmp_path, rows):

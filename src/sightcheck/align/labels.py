@@ -50,6 +50,11 @@ class Label:
         return self.rating, self.usable, self.preference, dict(self.rubrics)
 
     @property
+    def mark(self) -> str:
+        """Equal for labels that say the same of the same samples."""
+        return digest(self.keys, self.says)
+
+    @property
     def is_measurable(self) -> bool:
         return self.says != (None, None, None, {})
 
@@ -105,12 +110,18 @@ def read_labels(
 
 def with_earlier(labels: Sequence[Label], earlier: Sequence[Label]) -> list[Label]:
     """The labels that a judge has seen, then the new ones. A changed label is new, and replaces the old."""
-    old = {digest(label.keys, label.says) for label in earlier}
-    given = {digest(label.keys, label.says) for label in labels}
-    new = [label for label in labels if digest(label.keys, label.says) not in old]
-    relabelled = {label.keys for label in new}
-    kept = (e for e in earlier if e.keys not in relabelled or digest(e.keys, e.says) in given)
-    return [*(replace(label, seen=True) for label in kept), *new]
+    old, given = {label.mark for label in earlier}, {label.mark: label for label in labels}
+    new = [label for label in labels if label.mark not in old]
+    relabelled = {label.keys for label in new if label.is_measurable}
+    kept = [
+        replace(
+            e, seen=True, note=now.note or e.note, clarifications={**e.clarifications, **now.clarifications}
+        )
+        for e in earlier
+        if e.keys not in relabelled or e.mark in given
+        for now in [given.get(e.mark, e)]
+    ]
+    return [*kept, *new]
 
 
 def with_rivals_together(labels: Sequence[Label]) -> list[Label]:
@@ -149,7 +160,7 @@ def _scale(ratings: Sequence[float], given: tuple[float, float] | None) -> tuple
     if given is None:
         widest = (min(low, 0), max(high, 1))
         return next(((a, b) for a, b in SCALES if a <= low and high <= b), widest)
-    if not given[0] < given[1] or (ratings and not given[0] <= low <= high <= given[1]):
+    if given[0] == given[1] or (ratings and not min(given) <= low <= high <= max(given)):
         raise UsageError(
             f"the ratings run from {low:g} to {high:g}, outside --scale {given[0]:g} {given[1]:g}."
         )

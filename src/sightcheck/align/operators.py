@@ -16,6 +16,7 @@ from sightcheck.align.labels import Label
 from sightcheck.align.loop import TRAIN_SHARE
 from sightcheck.align.reviser import LONGEST_NOTE, pictures
 from sightcheck.align.sandbox import Sandbox, SandboxError
+from sightcheck.align.scoring import remembering
 from sightcheck.errors import ReplyError, SampleError, UsageError
 from sightcheck.media import Sampling, Scene, decode
 from sightcheck.metrics import split
@@ -95,6 +96,7 @@ def write_operators(
 ) -> Iterator[Operator]:
     """Up to `count` tries, ending at one that passes detection and false alarms on both sides of a split."""
     sandbox.check()
+    model = remembering(model, replies=True)
     with tempfile.TemporaryDirectory() as folder:
         cases = _save_cases(labels, sampling, Path(folder))
         names, chosen = list(cases), list(cases.values())

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.errors import UsageError
 
 if TYPE_CHECKING:
-    from sightcheck.align import Attempt, Gain, Label
+    from sightcheck.align import Attempt, Gain, Label, Outcome
     from sightcheck.judge import Judge, JudgeFolder
     from sightcheck.models import Model
 
@@ -42,6 +41,7 @@ def align(
     """Teach a judge your standard, or learn that these labels cannot."""
     from sightcheck.align import Aligner, History, with_earlier
     from sightcheck.align.alignment import check_labels
+    from sightcheck.judge.folder import find_folder
 
     revises = bool(reviser or reviser_base_url)
     if operators:
@@ -51,39 +51,35 @@ def align(
             raise UsageError("--operators needs a --reviser to write them.")
         Sandbox().check()
     history = History(output)
-    with history.held(options.judge):
+    with history.held():
+        history.check_output(options.judge)
         given, failures = _read(labels, columns, scale)
-        known = with_earlier(given, history.labels())
+        earlier = history.labels()
+        known = with_earlier(given, earlier)
         if given and all(label.seen for label in known):
-            say(f"{output} has already learnt these labels. To search afresh: sightcheck rollback {output}")
-            return
+            said = f"{output} has already learnt these labels. To search afresh: sightcheck rollback {output}"
+            print(_as_json(None, said, failures) if as_json else said)
+            raise typer.Exit(1 if failures else 0)
         check_labels(known, tested=revises and budget > 0)
+        if not revises and any(label.note or label.clarifications for label in known if not label.seen):
+            say("Notes and clarifications are read only by a --reviser.")
         if len(history):
             say(f"Going on from {output}, version {len(history) - 1}.")
             options = replace(options, judge=str(output.absolute()))
 
-        judge, model = _load(options), _load_reviser(options, reviser, reviser_base_url)
+        judge, model = _load(options, taught=bool(earlier)), _load_reviser(options, reviser, reviser_base_url)
         outcome = Aligner(judge, model, progress=progress, tell=_tell).align(known, budget=budget, seed=seed)
-        version = None
+        home, version = find_folder(options.judge), None
         if not outcome.refusal:
-            version = history.save(
-                judge.folder, outcome.folder, outcome.labels, outcome.gain, outcome.attempts
-            )
-            _copy_models(judge.folder, Path(options.judge), output)
-        if model and operators:
-            _write_operators(model, outcome.labels, judge, operators, output, seed)
+            moved = replace(outcome, folder=_moved(outcome.folder, home, output))
+            version = history.save(_moved(judge.folder, home, output), moved, home)
 
     if as_json:
-        facts = {"version": version, "refusal": outcome.refusal or None, "gain": outcome.gain.model_dump()}
-        more = {
-            "attempts": [a.model_dump() for a in outcome.attempts],
-            "failures": [*failures, *outcome.failures],
-        }
-        print(json.dumps(facts | more, indent=2))
+        print(_as_json(version, outcome.refusal, [*failures, *outcome.failures], outcome))
     else:
         _show(outcome.gain, believed=version is not None)
         if version is None:
-            print(f"No gain: {outcome.refusal}. The judge stays as it was.")
+            print(f"No gain: {outcome.refusal}. Nothing was written.")
         else:
             print(
                 f"Wrote {output}, version {version}. What changed: {history.path(version) / 'changes.diff'}"
@@ -91,20 +87,20 @@ def align(
             print(f"Use it with: {_usage(options, outcome.folder, output)}")
     say_usage(judge)
     _say_failures(outcome.failures)
+    if model and operators:
+        _write_operators(model, outcome.labels, judge, operators, output, seed)
     if failures or outcome.failures:
         raise typer.Exit(1)
 
 
 def rollback(
     judge: Annotated[Path, Argument(help="A judge folder that `align` wrote.")],
-    to: Annotated[int | None, Option(help="A version in its history/. By default, the one before.")] = None,
+    to: Annotated[int | None, Option(help="A version in its history. By default, the one before.")] = None,
 ) -> None:
     """Put back an earlier version of an aligned judge. No version is ever deleted."""
     from sightcheck.align import History
 
     history = History(judge)
-    if not len(history):
-        raise UsageError(f"{judge} has no history. Only `sightcheck align` makes one.")
     with history.held():
         version = history.roll_back(to)
     print(f"{judge} is now as it was in version {version}. To undo this: --to {len(history) - 2}")
@@ -123,14 +119,22 @@ def _read(
     return found.labels, found.failures
 
 
-def _load(options: JudgeOptions) -> "Judge":
-    """A model from the Hub is written into the folder. A folder may name no server and no outside file."""
-    from sightcheck.models import is_hosted
+def _load(options: JudgeOptions, taught: bool) -> "Judge":
+    """A model from the Hub is written into the folder, since the default one depends on the machine.
 
-    judge, name = options.load(), options.model
-    if name and not (options.base_url or is_hosted(name) or Path(name).expanduser().exists()):
-        return judge.with_folder(judge.folder.changed(model=name))
-    return judge
+    A folder may name no server and no outside file.
+    """
+    from sightcheck.judge import JudgeFolder
+
+    if taught and not (options.model or options.base_url or JudgeFolder.read(options.judge).model):
+        raise UsageError(
+            f"{options.judge} cannot name the model that it was taught with. "
+            "Give that --model or --base-url again."
+        )
+    judge = options.load()
+    if judge.model.is_remote or Path(judge.model.name).expanduser().exists():
+        return judge
+    return judge.with_folder(judge.folder.changed(model=judge.model.name))
 
 
 def _load_reviser(options: JudgeOptions, name: str | None, base_url: str | None) -> "Model | None":
@@ -142,17 +146,21 @@ def _load_reviser(options: JudgeOptions, name: str | None, base_url: str | None)
     return load_model(name, base_url=address, device=options.device, precision=options.precision)
 
 
-def _copy_models(folder: "JudgeFolder", start: Path, output: Path) -> None:
-    """Weights that lie inside the judge that it started from."""
-    for name in filter(None, (folder.model, folder.writer)):
-        inside = (start / name).resolve()
-        if inside.is_dir() and inside.is_relative_to(start.resolve()) and not (output / name).exists():
-            shutil.copytree(inside, output / name, symlinks=True)
+def _moved(folder: "JudgeFolder", home: Path, output: Path) -> "JudgeFolder":
+    """Weights inside a judge are named by their path, so their calibration must follow them to the output."""
+    if (
+        folder.model
+        and folder.calibration
+        and folder.calibration.model == str((home / folder.model).resolve())
+    ):
+        return folder.changed(calibration={"model": str((output / folder.model).resolve())})
+    return folder
 
 
 def _write_operators(
     model: "Model", labels: Sequence["Label"], judge: "Judge", count: int, output: Path, seed: int
 ) -> None:
+    from sightcheck.align.history import beside
     from sightcheck.align.operators import write_operators
     from sightcheck.align.sandbox import Sandbox
     from sightcheck.cache import digest
@@ -161,10 +169,23 @@ def _write_operators(
         say(f"Operator {operator.name}: {operator.outcome}")
         if operator.module:
             # Beside the judge, since a judge folder holds no code.
-            path = Path(f"{output.resolve()}-operators") / f"{operator.name}_{digest(operator.module)[:8]}.py"
+            path = beside(output, "operators") / f"{operator.name}_{digest(operator.module)[:8]}.py"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(operator.module, encoding="utf-8")
             say(f"It passed. Read {path}, install it as an expert, and `align` will try it.")
+
+
+def _as_json(
+    version: int | None, refusal: str, failures: Sequence[str], outcome: "Outcome | None" = None
+) -> str:
+    facts = {
+        "version": version,
+        "refusal": refusal or None,
+        "gain": outcome and outcome.gain.model_dump(),
+        "attempts": [each.model_dump() for each in outcome.attempts] if outcome else [],
+        "failures": failures,
+    }
+    return json.dumps(facts, indent=2)
 
 
 def _tell(attempt: "Attempt") -> None:
