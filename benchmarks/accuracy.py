@@ -7,17 +7,19 @@ DATA holds the sets named in docs/accuracy.md. Whatever is fitted is scored out 
 """
 
 import argparse
+import re
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import tomli_w
+from learned import PROBE, with_learned_probe
 from methods import compare_methods, without
 from rated import (
     FOLDS,
     answer_bank,
     fixed_prompt_scores,
-    fold_judges,
+    out_of_fold,
     read_set,
     score_all,
     show,
@@ -47,13 +49,17 @@ def rated_set(judge: Judge, folder: Path) -> Judge:
     count = len(items)
     items = with_wrong_instructions(items)
     labelled = answer_bank(judge, task, items)
-    judges = fold_judges(judge, task, items, labelled)
-    verdicts = [each.recalibrate(row.verdict) for each, row in zip(judges, labelled, strict=True)]
+    judges, verdicts = out_of_fold(judge, task, items, labelled)
+    fitted, methods = calibrate(judge, task, labelled), {}
+    if task == "image-edit":
+        methods["Without the learned probe"] = [verdict.score for verdict in verdicts[:count]]
+        judges, verdicts, fitted = with_learned_probe(judge, items, labelled)
 
     rated, experts = items[:count], set(expert_names())
     ratings, groups = np.array([i.target for i in rated]), np.array([i.group for i in rated])
     methods = {
         "Default judge": [verdict.score for verdict in verdicts[:count]],
+        **methods,
         "Without experts": [without(judges[n], verdicts[n], experts).score for n in range(count)],
         "One fixed prompt": fixed_prompt_scores([item.sample for item in rated]),
     }
@@ -68,15 +74,14 @@ def rated_set(judge: Judge, folder: Path) -> Judge:
     decisions, usable = np.array([verdict.decision for verdict in verdicts]), ratings >= 0.7
     kinds = {"rated 0.7 or more": decisions[:count][usable], "rated lower": decisions[:count][~usable]}
     _decisions(kinds | {"wrong instruction": decisions[count:]})
-    return calibrate(judge, task, labelled)
+    return fitted
 
 
 def video_edits(judge: Judge, folder: Path, methods: bool) -> Judge:
     task, items = "video-edit", read_set(folder)
     judge = with_calibration(judge, task, judge.calibration("image-edit"))
     labelled = answer_bank(judge, task, items)
-    judges = fold_judges(judge, task, items, labelled, FROM_IMAGES)
-    verdicts = [each.recalibrate(row.verdict) for each, row in zip(judges, labelled, strict=True)]
+    judges, verdicts = out_of_fold(judge, task, items, labelled, FROM_IMAGES)
     _by_kind(items, verdicts, "real")
 
     groups, usable = np.array([i.group for i in items]), np.array([i.target > 0.5 for i in items])
@@ -154,6 +159,8 @@ def main() -> None:
         fitted = tomli_w.dumps(judge.folder.calibration.model_dump(mode="json", exclude_defaults=True))
         header = "# Written by benchmarks/accuracy.py --ship. docs/accuracy.md says on what.\n"
         (BUILT_IN / "default" / "calibration.toml").write_text(header + fitted)
+        probes, line = BUILT_IN / "default" / "probes.toml", f'yes = "{judge.folder.probes[PROBE].yes}"'
+        probes.write_text(re.sub(rf"(?<=\[{PROBE}\]\n).*", line, probes.read_text()))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from sightcheck.metrics import Estimate, folds
 from sightcheck.runs import Dataset
 from sightcheck.types import Task
 
-FOLDS = 5
+FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -104,16 +104,16 @@ def _with_labels(verdict: Verdict, item: Item) -> Verdict:
     return verdict.model_copy(update={"rubrics": tuple(rubrics)})
 
 
-def fold_judges(
+def out_of_fold(
     judge: Judge, task: Task, items: Sequence[Item], labelled: Sequence[Labelled], fixed: Collection[str] = ()
-) -> list[Judge]:
-    """For each item, a judge that was calibrated without its group."""
+) -> tuple[list[Judge], list[Verdict]]:
+    """For each item, a judge that was calibrated without its group, and that judge's verdict."""
     judges = [judge] * len(items)
     for train, held in folds([item.group for item in items], FOLDS):
         fitted = calibrate(judge, task, [labelled[n] for n in train], fixed)
         for n in held:
             judges[n] = fitted
-    return judges
+    return judges, [each.recalibrate(row.verdict) for each, row in zip(judges, labelled, strict=True)]
 
 
 def show(estimate: Estimate) -> str:

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from typing import Protocol, cast
 
 from sightcheck.errors import UsageError
-from sightcheck.experts._encoders import encoders_fingerprint, match
+from sightcheck.experts._encoders import embed, encoders_fingerprint, match, project
 from sightcheck.experts._locate import changes, key_frames, locate
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
@@ -15,12 +15,14 @@ from sightcheck.types import Evidence, Rubric
 __all__ = [
     "Expert",
     "changes",
+    "embed",
     "encoders_fingerprint",
     "expert_names",
     "key_frames",
     "load_expert",
     "locate",
     "match",
+    "project",
 ]
 
 ENTRY_POINT_GROUP = "sightcheck.experts"

@@ -1,5 +1,6 @@
 """Two small picture encoders: SigLIP matches pictures with captions, DINO with each other."""
 
+import base64
 import threading
 from functools import cache, lru_cache
 from typing import Any
@@ -43,12 +44,26 @@ def match(picture: Media, caption: str) -> float:
 
     def measure() -> float:
         model = _model(SIGLIP)
-        cosine = float(_embed_picture(_Picture(picture)) @ _embed_caption(caption.lower()))
+        cosine = float(embed(picture) @ _embed_caption(caption.lower()))
         logit = cosine * float(model.logit_scale.float().exp()) + float(model.logit_bias)
         # SigLIP was trained with thousands of wrong captions to each right one, so its own odds are harsh.
         return (logit + 6) / 2
 
     return shared_cache().remember(digest("match", encoders_fingerprint(), picture.digest, caption), measure)
+
+
+def embed(picture: Media) -> NDArray[np.float32]:
+    """SigLIP's unit vector for a picture."""
+    return _embed_picture(_Picture(picture))
+
+
+def project(picture: Media, direction: str) -> float:
+    """Log-odds along a learned direction: base64 of little-endian float16 weights, then a bias."""
+
+    def measure() -> float:
+        return float(np.append(embed(picture), 1) @ np.frombuffer(base64.b64decode(direction), "<f2"))
+
+    return shared_cache().remember(digest("project", encoders_fingerprint(), picture.digest, direction), measure)
 
 
 def patches(picture: Media) -> NDArray[np.float32]:

@@ -12,6 +12,7 @@ from sightcheck.models import Part
 from sightcheck.types import Box, Record, Rubric
 
 FIELD = re.compile(r"\{(question|subject|shows|hides|instruction)\}")
+DIRECTION = r"[A-Za-z0-9+/]{2051}="
 
 
 class Probe(Record):
@@ -19,8 +20,9 @@ class Probe(Record):
 
     yes: str = ""
     no: str = ""
-    reader: Literal["model", "siglip"] = "model"
-    """The model reads `yes` and `no` as questions, SigLIP as captions."""
+    reader: Literal["model", "siglip", "learned"] = "model"
+    """The model reads `yes` and `no` as questions, SigLIP as captions. A learned `yes` is a direction in
+    SigLIP's space, for a look that no caption names."""
     view: Literal["rubric", "candidate", "change", "clip"] = "candidate"
     """What the rubric asks for; key frames one by one; crops around the edit; or the key frames together."""
     gain: bool = False
@@ -30,13 +32,14 @@ class Probe(Record):
     def _can_be_read(self) -> Self:
         if not (self.yes or self.no):
             raise ValueError("a probe needs yes, no or both")
-        if self.view in ("rubric", "clip") and (self.gain or self.reader == "siglip"):
-            raise ValueError("gain and siglip need the view 'candidate' or 'change'")
+        if self.view in ("rubric", "clip") and (self.gain or self.reader != "model"):
+            raise ValueError("gain, siglip and learned need the view 'candidate' or 'change'")
+        if self.reader == "learned" and (self.no or not re.fullmatch(DIRECTION, self.yes)):
+            raise ValueError("a learned probe's yes is 769 float16 numbers in base64, and it has no no")
         return self
 
     def sides(self, scene: Scene, rubric: Rubric) -> list[tuple[str, int]]:
         """Each text that can be filled in, with its sign. Empty when the probe does not apply."""
-
         if self.gain and not scene.sources:
             return []
 

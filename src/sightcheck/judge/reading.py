@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from sightcheck.cache import Cache, digest
 from sightcheck.errors import SampleError
-from sightcheck.experts import match
+from sightcheck.experts import match, project
 from sightcheck.judge.calibration import logit, sigmoid
 from sightcheck.judge.probes import Look
 from sightcheck.media import Media
@@ -101,7 +101,7 @@ def _evidence(reading: Reading, said: dict[tuple[str, ...], dict[str, float]]) -
             return logit(said[_identity(look.prefix)][text])
         [picture] = look.prefix
         assert isinstance(picture, Media)
-        return match(picture, text)
+        return (match if reading.reader == "siglip" else project)(picture, text)
 
     def side(look: Look, text: str, sign: int) -> float:
         return log_odds(look, text) if sign > 0 else min(-log_odds(look, text), reading.most_for_absence)
