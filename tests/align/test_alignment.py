@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from teaching import MATCH, OTHER, aligner, labels_of, make_rows, sees, small_folder, small_judge, traits
 
 from sightcheck.align import Aligner, Gate, Proposal, Search, Version
+from sightcheck.align.proposers import FITS, fit
 from sightcheck.errors import ReplyError
 from sightcheck.judge import JudgeFolder
 from sightcheck.metrics import spearman
@@ -38,6 +40,25 @@ def test_a_new_standard_is_learnt_and_lives_in_the_folder(tmp_path, name):
     good = [v for v, label in zip(verdicts, fresh, strict=True) if label.rating > 0.85]
     assert np.mean([v.decision == "keep" for v in good]) > 0.6
     assert not any(v.reason.startswith("Failed") for v in good)
+
+
+EDITS = ("Make the cup red", "Add a hat to the man, keep the sky", "Make it nicer")
+
+
+@pytest.mark.parametrize("name", ["SmolVLM", "large"])
+def test_every_fit_of_the_default_probes_scores_as_it_did_in_the_search(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("sightcheck.align.finding.expert_names", list)
+    start = JudgeFolder.read("default")
+    routes = {key: route.model_copy(update={"experts": ()}) for key, route in start.routes.items()}
+    start = start.model_copy(update={"routes": routes, "calibration": None})
+    Image.new("RGB", (32, 32), "navy").save(tmp_path / "source.png")
+    rows = make_rows(tmp_path, 18, source="source.png")
+    labels = labels_of(tmp_path, [r | {"instruction": EDITS[n % len(EDITS)]} for n, r in enumerate(rows)])
+    survey = aligner(small_judge(folder=start, name=name)).survey
+    for steps in set(FITS.values()):
+        (fitted := fit(survey, start, steps, labels)).write(tmp_path / "judge")
+        real = scores(JudgeFolder.read(tmp_path / "judge"), labels, name)
+        assert [v.score for [v] in survey(fitted, labels)] == pytest.approx([v.score for v in real])
 
 
 def test_shuffled_labels_show_no_gain_and_a_planted_one_is_found(tmp_path):
