@@ -43,7 +43,7 @@ SAMPLES = 11
 
 
 def engine_seconds(model: LocalModel) -> tuple[float, float, float]:
-    """One plain pass; a pass per rubric; the shared prefix. Each is on a picture that the model has not seen."""
+    """One plain pass, a pass per rubric, and the shared prefix, each on a picture not seen before."""
     cup = load(FOLDER / "cup-red.png").frames[0]
     pictures = (Media([np.roll(cup, shift, axis=1)]) for shift in range(1000))
 

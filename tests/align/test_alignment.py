@@ -42,7 +42,7 @@ def test_a_new_standard_is_learnt_and_lives_in_the_folder(tmp_path, name):
     assert not any(v.reason.startswith("Failed") for v in good)
 
 
-EDITS = ("Make the cup red", "Add a hat to the man, keep the sky", "Make it nicer")
+EDITS = ("Make the cup red", "Add a hat to the man, keep the sky", "Make it nicer", "Remove the dog")
 
 
 @pytest.mark.parametrize("name", ["SmolVLM", "large"])

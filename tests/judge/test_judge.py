@@ -263,7 +263,7 @@ def test_a_users_expert_joins_through_an_entry_point(tmp_path, monkeypatch):
 
 class TestV4:
     LOOKS_FINE = json.dumps({"reasoning": "Nothing is amiss.", "answer": False})
-    GLITCH = {"instruction": "Make the ball red.", "source": FOLDER / "ball.mp4"}  # noqa: RUF012
+    GLITCH = {"instruction": "Make the ball red.", "source": FOLDER / "ball.mp4"}
 
     def test_gap_review_adds_what_the_users_rubrics_left_out(self):
         judge = judge_of(setting="v4", name="SmolVLM-other")

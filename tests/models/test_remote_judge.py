@@ -1,15 +1,20 @@
 """A whole judge on a scripted server."""
 
 import re
+import threading
 
 import pytest
 from scripted_server import ScriptedServer
+from serving import edits, serving
 
 from sightcheck import Judge
 from sightcheck.align.calibrate import with_calibration
 from sightcheck.examples import examples
+from sightcheck.judge import path
 from sightcheck.judge.calibration import Calibration, TaskCalibration
 from sightcheck.judge.formula import Thresholds
+from sightcheck.rewards import Reward
+from sightcheck.runs import Scorer, Settings
 
 LOCAL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 FITTED = TaskCalibration(thresholds=Thresholds(keep=0.5, reject=0.5))
@@ -27,6 +32,36 @@ def test_without_logprobs_a_sample_is_one_request_and_its_verdict_says_so():
         assert verdict.hard_answers and verdict.decision == "reject"
         answers = sorted(answer.probability for answer in verdict.rubrics if answer.probability is not None)
         assert answers == pytest.approx([0] + [1] * (len(answers) - 1), abs=1e-4)
+
+
+def served(judge, samples):
+    with serving(judge) as live:
+        return Reward(live.url)(samples).rewards
+
+
+WAYS = {
+    "list": lambda judge, samples: [verdict.score for verdict in judge.score_batch(samples)],
+    "run": lambda judge, samples: [
+        v.score for batch in Scorer(judge, Settings(workers=0)).score(enumerate(samples)) for _, v in batch
+    ],
+    "reward": lambda judge, samples: Reward(judge)(samples).rewards,
+    "server": served,
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_experts_measure_the_next_batch_while_the_server_answers(way, monkeypatch):
+    measured, second_batch = [], threading.Event()
+
+    def measure(case, *more):
+        measured.append(case)
+        if len(measured) > 2:
+            second_batch.set()
+
+    monkeypatch.setattr(path, "measure", measure)
+    with ScriptedServer(lambda call: 0.99 if second_batch.wait(3) else 0.01) as server:
+        scores = WAYS[way](Judge.load(base_url=server.url, concurrency=1), edits(4))
+    assert len(scores) == 4 and min(scores) > 0.5
 
 
 @pytest.mark.parametrize("logprobs", [True, False])

@@ -28,7 +28,7 @@ class Labelled:
 
 
 def bank(judge: Judge, task: Task) -> dict[str, Sequence[str]]:
-    """The probes that each route offers for a task. Only an edit has a changed region, and only video a clip."""
+    """The probes that each route offers for a task. Only an edit has a changed region."""
     views = {"rubric", "candidate", "change" if kind_of(task) == "editing" else "clip" * ("video" in task)}
     probes = judge.folder.probes
     # A picture that a clip starts from is no "before" to subtract.

@@ -29,6 +29,7 @@ class _Table:
     """The answers of one route: a row for each, a column for each probe."""
 
     probes: list[str]
+    floor: float
     samples: list[int] = field(default_factory=list)
     exponents: list[float] = field(default_factory=list)
     labels: list[bool | None] = field(default_factory=list)
@@ -61,7 +62,7 @@ def fit_pools(
     def loss(theta: Floats) -> tuple[float, Floats]:
         odds = [block.columns @ part for block, part in zip(blocks, np.split(theta, edges), strict=True)]
         logs = fixed + sum(
-            np.bincount(b.samples, b.exponents * log_expit(z), len(fixed))
+            np.bincount(b.samples, b.exponents * np.log(b.probability(z)), len(fixed))
             for b, z in zip(blocks, odds, strict=True)
         )
         totals = np.exp(logs)
@@ -71,7 +72,7 @@ def fit_pools(
         for block, z in zip(blocks, odds, strict=True):
             told = LABEL_WEIGHT * counts[block.samples] * block.labelled
             value -= told @ log_expit(np.where(block.labels, z, -z))
-            through_total = pull[block.samples] * block.exponents * expit(-z)
+            through_total = pull[block.samples] * block.exponents * block.slope(z)
             slopes.append(block.columns.T @ (through_total + told * (expit(z) - block.labels)))
         return float(value), np.concatenate(slopes) + stiff * theta + sparse
 
@@ -93,11 +94,11 @@ def fit_thresholds(scores: Sequence[float], usable: Sequence[bool]) -> Threshold
 
 
 class _Block:
-    """A route's parameters: a bias, an offset for each criterion, and a weight for each standardised probe."""
+    """A route's parameters: a bias, each criterion's offset, and each standardised probe's weight."""
 
     def __init__(self, table: _Table) -> None:
         found = np.array(table.log_odds)
-        self.probes, self.criteria = table.probes, sorted(set(table.criteria))
+        self.probes, self.floor, self.criteria = table.probes, table.floor, sorted(set(table.criteria))
         self.samples, self.exponents = np.array(table.samples), np.array(table.exponents)
         self.labels = np.array([bool(label) for label in table.labels])
         self.labelled = np.array([label is not None for label in table.labels])
@@ -111,6 +112,13 @@ class _Block:
             reach**2 * STIFFNESS * np.array([0.01, *[0.5] * len(self.criteria), *[1] * len(self.probes)])
         )
         self.sparse = reach * SPARSITY * self.is_probe
+
+    def probability(self, log_odds: Floats) -> Floats:
+        return np.asarray(self.floor + (1 - self.floor) * expit(log_odds) + 1e-12)
+
+    def slope(self, log_odds: Floats) -> Floats:
+        """Of the probability's logarithm."""
+        return np.asarray((1 - self.floor) * expit(log_odds) * expit(-log_odds) / self.probability(log_odds))
 
     def pool(self, theta: Floats) -> Pool:
         weights = np.round(theta[self.is_probe] / self.scale, 3)
@@ -136,7 +144,7 @@ def _tabulate(
             found = {evidence.source: evidence.probability for evidence in answer.evidence}
             rest = answer.probability or 0.0
             if name in routes and found.keys() >= set(routes[name]):
-                table = tables.setdefault(name, _Table(list(routes[name])))
+                table = tables.setdefault(name, _Table(list(routes[name]), route.floor))
                 table.samples.append(n)
                 table.exponents.append(exponent)
                 table.labels.append(answer.label)

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from sightcheck.align.calibrate import USABLE
 from sightcheck.cache import digest
 from sightcheck.errors import SampleError, UsageError
@@ -125,9 +127,11 @@ def with_earlier(labels: Sequence[Label], earlier: Sequence[Label]) -> list[Labe
 
 
 def with_rivals_together(labels: Sequence[Label]) -> list[Label]:
-    """Rivals join the group of the first of them, whatever their own rows say."""
-    first: dict[str, str] = {}
-    groups = [first.setdefault(_rivals(label.samples[0]), label.group) for label in labels]
+    """Groups that share rivals become one, whatever their own rows say."""
+    joined, first = DisjointSet(label.group for label in labels), dict[str, str]()
+    for label in labels:
+        joined.merge(first.setdefault(_rivals(label.samples[0]), label.group), label.group)
+    groups = [str(joined[label.group]) for label in labels]
     return [old if old.group == g else replace(old, group=g) for old, g in zip(labels, groups, strict=True)]
 
 

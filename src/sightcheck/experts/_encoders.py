@@ -46,7 +46,7 @@ def match(picture: Media, caption: str) -> float:
         model = _model(SIGLIP)
         cosine = float(embed(picture) @ _embed_caption(caption.lower()))
         logit = cosine * float(model.logit_scale.float().exp()) + float(model.logit_bias)
-        # SigLIP was trained with thousands of wrong captions to each right one, so its own odds are harsh.
+        # SigLIP met thousands of wrong captions for each right one, so its own odds are harsh.
         return (logit + 6) / 2
 
     return shared_cache().remember(digest("match", encoders_fingerprint(), picture.digest, caption), measure)
@@ -63,7 +63,9 @@ def project(picture: Media, direction: str) -> float:
     def measure() -> float:
         return float(np.append(embed(picture), 1) @ np.frombuffer(base64.b64decode(direction), "<f2"))
 
-    return shared_cache().remember(digest("project", encoders_fingerprint(), picture.digest, direction), measure)
+    return shared_cache().remember(
+        digest("project", encoders_fingerprint(), picture.digest, direction), measure
+    )
 
 
 def patches(picture: Media) -> NDArray[np.float32]:
@@ -102,8 +104,13 @@ def _embed_patches(picture: _Picture) -> NDArray[np.float32]:
         return _unit(model(pixel_values=_tensor(pixels, model)).last_hidden_state[0])
 
 
-@cache
 def _model(name: str) -> Any:
+    with _lock:
+        return _load(name)
+
+
+@cache
+def _load(name: str) -> Any:
     from transformers import AutoModel
 
     device = pick_device()

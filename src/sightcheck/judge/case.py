@@ -41,16 +41,13 @@ class Bundle:
     def model_says(self) -> float | None:
         if not self.probed:
             return None
-        first = (
-            self.pool.probability(self.rubric.criterion, self.probed)
-            if self.pool
-            else self.probed[0].probability
-        )
-        if self.close_look is None:
-            return first
-        # A close look outweighs one direct answer, but not a calibrated pool of many.
-        share = 0.25 if self.pool else 0.75
-        return share * self.close_look.probability + (1 - share) * first
+        pool, criterion = self.pool, self.rubric.criterion
+        said = pool.probability(criterion, self.probed) if pool else self.probed[0].probability
+        if self.close_look:
+            # A close look outweighs one direct answer, but not a calibrated pool of many.
+            share = 0.25 if pool else 0.75
+            said = share * self.close_look.probability + (1 - share) * said
+        return self.route.floor + (1 - self.route.floor) * said
 
     @property
     def probability(self) -> float | None:

@@ -36,7 +36,9 @@ class Route(Record):
     model: Literal["also", "fallback", "if-it-hears"] = "also"
     """Asked beside the experts, and all must agree; or only where they cannot tell; or that, if it hears."""
     probes: tuple[str, ...] = ()
-    """What a calibration may choose from. An uncalibrated one-picture model is asked the first that applies."""
+    """What a calibration may choose from. Without one, a one-picture model is asked the first."""
+    floor: float = Field(default=0, ge=0, lt=1)
+    """The least that the model's answer can be, for a matter of taste that must not reject a sample alone."""
     pre_check: bool = False
     hard: bool = False
     """First in line for a close look."""
@@ -128,9 +130,8 @@ def find_folder(judge: str | Path) -> Path:
     if isinstance(judge, str) and judge in built_in_names():
         return BUILT_IN / judge
     if not (Path(judge) / "judge.toml").is_file():
-        raise UsageError(
-            f"{judge} is neither a built-in judge ({', '.join(built_in_names())}) nor a folder with a judge.toml."
-        )
+        names = ", ".join(built_in_names())
+        raise UsageError(f"{judge} is neither a built-in judge ({names}) nor a folder with a judge.toml.")
     return Path(judge)
 
 

@@ -16,7 +16,7 @@ from sightcheck.judge.case import Case
 from sightcheck.judge.folder import JudgeFolder, find_folder
 from sightcheck.judge.path import ScoringPath
 from sightcheck.judge.ranking import Ranked, rank
-from sightcheck.judge.together import together
+from sightcheck.judge.together import batches_at_once, together
 from sightcheck.media import Media, Sampling, Scene, decode, load
 from sightcheck.models import Model, is_hosted, load_model
 from sightcheck.rubrics import Brief, Writer, write_built_in
@@ -54,7 +54,7 @@ class Judge:
     ) -> "Judge":
         """A built-in judge by name, or a judge folder. Arguments override the folder; no weights load yet.
 
-        `runtime` takes `device`, `precision` and `token_budget` for a local model, `concurrency` for a server.
+        `runtime` is a local model's `device`, `precision` and `token_budget`, or a server's `concurrency`.
         """
         sampling = {"fps": fps, "max_frames": max_frames, "resolution": resolution}
         folder = JudgeFolder.read(judge).changed(
@@ -83,7 +83,7 @@ class Judge:
         keep: float | None = None,
         reject: float | None = None,
     ) -> "Judge":
-        """Other category weights or thresholds. `reject` defaults to `keep`, which leaves no score to review."""
+        """Other category weights or thresholds. `reject` defaults to `keep`."""
         handbooks = (self.folder.editing, self.folder.generation)
         known = {criterion.category for book in handbooks for criterion in book.criteria} | {"Custom"}
         if unknown := set(weights or ()) - known:
@@ -103,6 +103,11 @@ class Judge:
     @property
     def batch_size(self) -> int:
         return self.model.batch_size
+
+    @property
+    def batches_at_once(self) -> int:
+        """How many threads should call `score_scenes`, to keep the model busy."""
+        return batches_at_once(self.model)
 
     @property
     def answers_in_bits(self) -> bool:
@@ -159,9 +164,12 @@ class Judge:
 
     def score_batch(self, samples: Sequence[Sample]) -> list[Verdict]:
         """One verdict for each sample, in order."""
-        size = self.batch_size
-        batches = (samples[start : start + size] for start in range(0, len(samples), size))
-        return [v for batch in batches for v in self.score_scenes([self._decode(sample) for sample in batch])]
+
+        def score_from(start: int) -> list[Verdict]:
+            return self.score_scenes(list(map(self._decode, samples[start : start + self.batch_size])))
+
+        starts = range(0, len(samples), self.batch_size)
+        return [v for batch in together(self.model, score_from, starts, self.batches_at_once) for v in batch]
 
     def score_scenes(
         self, scenes: Sequence[Scene | SampleError], *, stop_early: bool = False, rivals: bool = False
@@ -225,7 +233,7 @@ class Judge:
             return scene
         try:
             brief = self.brief(scene)
-            # A blank would pass "Is the girl gone?". A frozen list, with its criteria, already has its guards.
+            # A blank would pass "Is the girl gone?". A frozen list names criteria, and has its guards.
             bare = scene.rubrics and all(rubric.criterion == "Custom" for rubric in scene.rubrics)
             guarded = bare and self.folder.setting != "single"
             implied = write_built_in(self.folder.handbook(brief.task), brief) if guarded else []

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from threading import Lock
 
 from sightcheck.cache import Cache
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.judge import arbiter, close_look, orchestrator
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Bundle, Case, find_route
-from sightcheck.judge.folder import JudgeFolder
+from sightcheck.judge.folder import JudgeFolder, kind_of
 from sightcheck.judge.measuring import measure
 from sightcheck.judge.reading import Reading, read
 from sightcheck.judge.together import together, turn
@@ -27,6 +28,7 @@ class ScoringPath:
     folder: JudgeFolder
     model: Model
     cache: Cache
+    _measuring: Lock = field(default_factory=Lock, init=False, repr=False, compare=False)
 
     @property
     def one_picture(self) -> bool:
@@ -44,7 +46,7 @@ class ScoringPath:
         return fitted.tasks.get(task) if fitted.bit_strings == self.answers_in_bits else None
 
     def open(self, scene: Scene, rubrics: Sequence[Rubric], implied: Sequence[Rubric] = ()) -> Case:
-        """Route each rubric, and the pre-checks among `implied`. The scene that experts see holds no label."""
+        """Route each rubric, and the pre-checks among `implied`. Experts see no label."""
         blind = [r if r.label is None else r.model_copy(update={"label": None}) for r in rubrics]
         scene = replace(scene, rubrics=[*blind, *implied])
         views = Views(scene, self.one_picture, self.folder.key_frames)
@@ -54,9 +56,10 @@ class ScoringPath:
 
     def gather(self, cases: Sequence[Case], *, stop_early: bool = False, rivals: bool = False) -> None:
         """Fill every bundle, or set the case's error."""
-        for case in cases if self.folder.setting != "single" else ():
-            with _failing(case):
-                measure(case, self.cache, stop_early)
+        with self._measuring:  # Batches take turns here, so that one is with the model meanwhile.
+            for case in cases if self.folder.setting != "single" else ():
+                with _failing(case):
+                    measure(case, self.cache, stop_early)
         if self.folder.library.entries:
             self._follow_library(_open(cases))
         self._ask_model(_open(cases))
@@ -126,7 +129,8 @@ class ScoringPath:
             return []
         pooled = {name: self.folder.probes[name] for name in bundle.pool.weights} if bundle.pool else {}
         # A thing that was never in the source is absent too, so a removal must earn its credit by gain.
-        by_gain = any(probe.gain for probe in pooled.values())
+        is_edit = bool(pooled) and kind_of(case.scene.task) == "editing"
+        by_gain = is_edit and any(self.folder.probes[name].gain for name in bundle.route.probes)
         return [
             Reading(
                 name,

@@ -15,15 +15,20 @@ _locks: WeakValueDictionary[str, Lock] = WeakValueDictionary()
 _making = Lock()
 
 
-def together(model: Model | None, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def together(model: Model | None, work: Callable[[T], U], items: Sequence[T], most: int = 0) -> list[U]:
     """`work` on each item, in order: in threads when it waits on a server's `model`, else one by one."""
     if model is None or len(items) < 2 or not model.is_remote:
         return [work(item) for item in items]
-    pool = ThreadPoolExecutor(model.batch_size)
+    pool = ThreadPoolExecutor(most or model.batch_size)
     try:
         return list(pool.map(work, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def batches_at_once(model: Model) -> int:
+    """Two on a server: it answers one batch while the experts measure the next."""
+    return 2 if model.is_remote else 1
 
 
 def turn(key: str) -> Lock:

@@ -101,14 +101,17 @@ class Local:
         from sightcheck.rollouts.log import RolloutLog
         from sightcheck.rollouts.scoring import Steering
 
-        self.judge, self._steer, self._lock = judge, Steering(judge).by(weights), threading.Lock()
+        self.judge, self._steer = judge, Steering(judge).by(weights)
+        self._lock = threading.Semaphore(judge.batches_at_once)
         self._log = None if log_to is None else RolloutLog(log_to, log_share)
         self._has_worked = False
 
     def score(self, rollouts: Sequence[Rollout]) -> list[Reply]:
+        from sightcheck.judge.together import together
         from sightcheck.runs.scorer import batched
 
-        return [self._score(batch) for batch in batched(rollouts, self.judge.batch_size)]
+        batches = list(batched(rollouts, self.judge.batch_size))
+        return together(self.judge.model, self._score, batches, self.judge.batches_at_once)
 
     def _score(self, rollouts: Sequence[Rollout]) -> Reply:
         from sightcheck.rollouts.scoring import Decoded, decode_rollout, score

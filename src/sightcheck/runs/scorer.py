@@ -44,10 +44,10 @@ class Scorer:
         """A batch at a time. The next batch is decoded while the model reads this one."""
         size, workers = self.judge.batch_size, self.settings.workers
         decoded = ahead(self._decode, jobs, workers, size + workers) if workers else map(self._decode, jobs)
-        for batch in batched(decoded, size):
-            positions, scenes = zip(*batch, strict=True)
-            verdicts = self.judge.score_scenes(scenes, stop_early=self.settings.stop_early)
-            yield list(zip(positions, verdicts, strict=True))
+        batches, threads = batched(decoded, size), self.judge.batches_at_once
+        yield from (
+            ahead(self._score, batches, threads, threads - 1) if threads > 1 else map(self._score, batches)
+        )
 
     @property
     def usage(self) -> Counter[str]:
@@ -55,6 +55,11 @@ class Scorer:
 
     def close(self) -> None:
         self._decoders.close()
+
+    def _score(self, batch: list[tuple[int, media.Scene | SampleError]]) -> Scored:
+        positions, scenes = zip(*batch, strict=True)
+        verdicts = self.judge.score_scenes(scenes, stop_early=self.settings.stop_early)
+        return list(zip(positions, verdicts, strict=True))
 
     def _decode(self, job: Job) -> tuple[int, media.Scene | SampleError]:
         position, sample = job

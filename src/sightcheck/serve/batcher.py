@@ -44,7 +44,8 @@ class Batcher:
         self._decoding = ThreadPoolExecutor(decoding.workers, "decode")
         # Bounded, because decoded media can be far larger than the request that held them.
         self._ready: Queue[Job | None] = Queue(sum(judge.batch_size for judge in judges) + decoding.workers)
-        self._threads = [threading.Thread(target=self._work, args=(j,), daemon=True) for j in judges]
+        workers = [judge for judge in judges for _ in range(judge.batches_at_once)]
+        self._threads = [threading.Thread(target=self._work, args=(j,), daemon=True) for j in workers]
         self.meters.waiting.set_function(lambda: self.waiting)
         for thread in self._threads:
             thread.start()

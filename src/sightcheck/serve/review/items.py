@@ -120,9 +120,9 @@ def identify(samples: Sequence[Sample]) -> tuple[str, Key]:
 
 
 def default_group(sample: Sample) -> str:
-    """Equal for rivals. Without folders, so that it survives a move."""
+    """Equal for all edits of one source. Without folders, so that it survives a move."""
     names = [source.name if isinstance(source, Path) else _place(source) for source in sample.sources]
-    return digest(sample.instruction, names)[:12]
+    return digest(names or sample.instruction)[:12]
 
 
 def _place(media: MediaInput) -> str:
