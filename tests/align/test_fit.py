@@ -27,9 +27,10 @@ def test_a_fit_weighs_the_probe_that_tells_and_never_one_that_misleads():
     weights = judge.calibration("text-to-image").pools["content"].weights
     assert weights["describes"] > 0.5 > 0.05 > weights.get("shows", 0)
     assert "match" not in weights
-    assert [judge.recalibrate(row.verdict).score for row in rows] == pytest.approx(
-        [r.target for r in rows], abs=0.1
-    )
+    scores = [judge.recalibrate(row.verdict).score for row in rows]
+    targets = [row.target for row in rows]
+    assert np.corrcoef(scores, targets)[0, 1] > 0.98
+    assert np.mean(scores) == pytest.approx(np.mean(targets), abs=0.02)
     assert judge.calibration("image-edit") is None, "another model's calibration was carried over"
 
 

@@ -74,7 +74,7 @@ def test_a_small_model_is_shown_one_picture_at_a_time():
 def test_the_source_handed_back_is_rejected_whatever_the_model_says(candidate):
     verdict = judge_of(lambda *_: 1.0).score(**MAKE_RED, candidate=candidate)
     assert verdict.decision == "reject"
-    assert "the candidate is the source" in verdict.reason
+    assert "The candidate is the source" in verdict.reason
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_a_still_picture_is_no_video():
     frozen = Pixels([square()] * 8, fps=8)
     verdict = judge_of().score("红色的方块在移动", candidate=frozen)
     assert verdict.decision == "reject"
-    assert "every frame is the same" in verdict.reason
+    assert "Every frame is the same" in verdict.reason
 
 
 def test_a_slight_crop_is_neither_an_edit_nor_damage():
@@ -206,7 +206,7 @@ def test_stopping_at_a_failed_pre_check_shows_what_was_skipped():
     scene = judge._decode(Sample("Make the square red.", square(BLUE), [square(BLUE)]))
     [verdict] = judge.score_scenes([scene], stop_early=True)
     assert verdict.decision == "reject"
-    assert by_criterion(verdict, "Attribute Change").note == "skipped after a failed pre-check"
+    assert by_criterion(verdict, "Attribute Change").note == "Skipped after a failed pre-check."
     assert judge.model.asks == []
 
 
@@ -282,7 +282,7 @@ class TestV4:
         verdict = judge.score(**self.GLITCH, candidate=FOLDER / "ball-red-glitch.mp4")
         steady = by_criterion(verdict, "Temporal Stability")
         assert verdict.decision == decision
-        assert steady.note == f"the arbiter believed the {believe}: I looked."
+        assert steady.note == f"The arbiter believed the {believe}: I looked."
         assert [found.source for found in steady.evidence] == ["glitch", "flicker", "model", "close look"]
         _, prompt = judge.model.prompts[0]
         shown = [part for part in prompt if isinstance(part, str) and part.startswith("Enlarged")]

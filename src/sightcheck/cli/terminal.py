@@ -59,4 +59,4 @@ def show_verdict(verdict: Verdict) -> None:
 
 def _why(answer: Answer) -> str:
     faults = [found for found in answer.evidence if found.note and found.probability < 0.5]
-    return "; ".join(filter(None, [*(f"{found.source}: {found.note}" for found in faults), answer.note]))
+    return " ".join(filter(None, [*(f"{found.source}: {found.note}" for found in faults), answer.note]))

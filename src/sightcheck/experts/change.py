@@ -29,7 +29,7 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     found = {name: float(np.percentile([frame[name] for frame in frames], 80)) for name in frames[0]}
     strongest = max(value / LEAST[name] for name, value in found.items())
     probability = above(np.log(strongest + 0.01), 0, 0.12)
-    note = "" if probability >= 0.5 else "the candidate is the source, give or take compression"
+    note = "" if probability >= 0.5 else "The candidate is the source, give or take compression."
     return Evidence(source="change", probability=probability, note=note, measurements=found)
 
 

@@ -13,7 +13,7 @@ VERSION = 1
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     contrast = float(np.percentile([_contrast(frame) for frame in scene.candidate.frames], 75))
     probability = above(np.log(contrast + 0.1), np.log(5.0), 0.15)
-    note = "" if probability >= 0.5 else "the candidate is blank"
+    note = "" if probability >= 0.5 else "The candidate is blank."
     return Evidence(source="content", probability=probability, note=note, measurements={"contrast": contrast})
 
 

@@ -38,7 +38,7 @@ def _structure(scene: Scene, index: int) -> Evidence:
     partly = moved or asks_for(scene, {"Background Change"})
     likeness = float(kept[-quarter:].mean() - 0.35 if partly else kept[:quarter].mean())
     probability = above(likeness, 0.1, 0.15)
-    note = "" if probability > 0.7 else "things in the picture were replaced or lost"
+    note = "" if probability > 0.7 else "Things in the picture were replaced or lost."
     return Evidence(source="damage", probability=probability, note=note, measurements={"likeness": likeness})
 
 
@@ -52,11 +52,11 @@ def _pixels(scene: Scene, index: int, allowed: np.ndarray) -> Evidence:
     extent = 0.0 if scene.mask is not None else float((change.distance > 2 * CODEC_NOISE).mean())
     probability = 0.995 * math.exp(-stray / 4 - (drift - CODEC_NOISE) / 30 - 0.7 * extent**2)
     strays = [region.box for region in change.regions if not _is_allowed(region.box, allowed)]
-    note = f"{extent:.0%} of the picture changed"
+    note = f"{extent:.0%} of the picture changed."
     return Evidence(
         source="damage",
         probability=probability,
-        note="" if probability > 0.8 else "a change away from the edit" if stray > 1 else note,
+        note="" if probability > 0.8 else "A change away from the edit." if stray > 1 else note,
         measurements={"stray": stray, "drift": drift, "extent": extent},
         box=strays[0] if strays else None,
         time=scene.candidate.times[index] if scene.candidate.is_clip else None,

@@ -13,10 +13,10 @@ VERSION = 1
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if asks(scene, "freeze.frame|frozen (?:frame|in time)|still (?:image|frame|picture|photo)|nothing moves"):
-        return Evidence(source="frozen", probability=0.99, note="a still picture was asked for")
+        return Evidence(source="frozen", probability=0.99, note="A still picture was asked for.")
     first, *later = scene.candidate.frames
     changes = (np.percentile(find_change(first, frame).distance, 99.9) for frame in later)
     most = float(max(changes, default=0))
     probability = above(np.log(most + 0.1), np.log(3.0), 0.15)
-    note = "" if probability >= 0.5 else "every frame is the same"
+    note = "" if probability >= 0.5 else "Every frame is the same."
     return Evidence(source="frozen", probability=probability, note=note, measurements={"change": most})

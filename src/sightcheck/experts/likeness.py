@@ -39,7 +39,7 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     return Evidence(
         source="likeness",
         probability=probability,
-        note="" if probability >= 0.5 else "the candidate shows another scene",
+        note="" if probability >= 0.5 else "The candidate shows another scene.",
         measurements=found,
     )
 
@@ -57,11 +57,11 @@ def _follows(candidate: Media, references: Sequence[Media]) -> Evidence | None:
     if not references:
         return None
     if any(_outlines(each.frames[0]) @ _outlines(candidate.frames[0]) > 0.98 for each in references):
-        return Evidence(source="likeness", probability=0.05, note="the candidate is a copy of a reference")
+        return Evidence(source="likeness", probability=0.05, note="The candidate is a copy of a reference.")
     found = [(patches(each.still())[1:] @ patches(candidate)[1:].T).max(axis=1) for each in references]
     shares = [float(np.sort(best)[-len(best) // 4 :].mean()) for best in found]
     probability = above(min(shares), 0.55, 0.05)
-    note = "" if probability >= 0.5 else f"reference {int(np.argmin(shares)) + 1} is not in the candidate"
+    note = "" if probability >= 0.5 else f"Reference {int(np.argmin(shares)) + 1} is not in the candidate."
     return Evidence(
         source="likeness", probability=probability, note=note, measurements={"found": min(shares)}
     )

@@ -29,7 +29,7 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     [index] = key_frames(scene.candidate, 1)
     source, change = changes(scene, index)[0]
     if not change.regions:
-        return Evidence(source="position", probability=0.02, note="nothing moved")
+        return Evidence(source="position", probability=0.02, note="Nothing moved.")
     # The two largest changes are where it was and where it is; if those overlap, it lies between them.
     corners = np.array([region.box for region in change.regions[:2]]) * SIDE
     (left, top), (right, bottom) = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
@@ -45,7 +45,7 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     moved, room = direction * (after - before), 1 - before if direction > 0 else before
     enough = 0.05 if SLIGHTLY.search(scene.instruction) else max(0.7 * room, 0.05)
     probability = 0.02 + 0.97 * float(np.clip(moved / enough, 0, 1)) ** 0.6
-    note = f"it moved {max(moved, 0):.0%} of the picture that way"
+    note = f"It moved {max(moved, 0):.0%} of the picture that way."
     return Evidence(source="position", probability=probability, note=note, measurements={"moved": moved})
 
 

@@ -44,7 +44,7 @@ def arbitrate(case: Case, bundle: Bundle, model: Model, cache: Cache) -> None:
     else:
         ruling = _ask(case, bundle, model, cache)
     bundle.ruling = bundle.experts_say if ruling.believe == "experts" else bundle.model_says
-    bundle.note = f"the arbiter believed the {ruling.believe}: {ruling.reason}"
+    bundle.note = f"The arbiter believed the {ruling.believe}: {ruling.reason}"
 
 
 def _ask(case: Case, bundle: Bundle, model: Model, cache: Cache) -> Ruling:

@@ -62,7 +62,7 @@ class Bundle:
         evidence = (*self.measured, *self.probed, *([self.close_look] if self.close_look else ()))
         probability = self.probability
         note = self.note or (
-            "no expert could measure it, and the model cannot tell" if probability is None else ""
+            "No expert could measure it, and the model cannot tell." if probability is None else ""
         )
         return Answer(**vars(self.rubric), probability=probability, evidence=evidence, note=note)
 

@@ -97,5 +97,4 @@ class Formula(Record):
 
 def _explain(lead: str, answer: Answer) -> str:
     notes = [found.note for found in answer.evidence if found.note and found.probability < 0.5]
-    detail = "; ".join(notes) or answer.note
-    return f"{lead}: {answer.question}" + (f" ({detail})" if detail else "")
+    return " ".join([f"{lead}:", answer.question, *(notes or [answer.note])]).strip()

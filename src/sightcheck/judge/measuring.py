@@ -17,7 +17,7 @@ def measure(case: Case, cache: Cache, stop_early: bool) -> None:
     if stop_early and any(found.probability < 0.5 for bundle in routed for found in bundle.measured):
         case.stopped = True
         for bundle in case.bundles:
-            bundle.note = "" if bundle.measured else "skipped after a failed pre-check"
+            bundle.note = "" if bundle.measured else "Skipped after a failed pre-check."
         return
     _measure([bundle for bundle in routed if not bundle.route.pre_check], case.scene, cache)
 

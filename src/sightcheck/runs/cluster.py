@@ -36,7 +36,7 @@ class RayScorer(Scorer):
         gpus: bool = True,
     ) -> None:
         if find_spec("ray") is None:
-            raise UsageError("--ray needs Ray. Run: pip install 'sightcheck[ray]'")
+            raise UsageError("--ray needs Ray. Run: pip install 'ray[data]'")
         # A cluster that Ray starts for us would probe cloud metadata addresses, even with usage stats off.
         if address in ("", "local") or "://" in address:
             raise UsageError("--ray takes a running cluster, as HOST:PORT or auto. See `ray start --head`.")

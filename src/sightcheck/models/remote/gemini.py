@@ -26,7 +26,7 @@ class GeminiServer(Server):
             import httpx2
             from google import genai
         except ImportError:
-            raise ModelUnavailableError("Gemini needs its SDK: pip install 'sightcheck[gemini]'") from None
+            raise ModelUnavailableError("Gemini needs its SDK: pip install google-genai") from None
 
         return genai.Client(
             vertexai=False,
