@@ -26,6 +26,8 @@ from sightcheck.metrics import spearman, split
 LABELS = 100
 SPLITS = 5
 RUNS = 10
+FIRST_SEED = 100
+"""Lower seeds were used to set how sure a gain must be."""
 PLANTED = "Good Lighting"
 PLANTED_CORRELATION = 0.7
 PARTS = ("image-edits", "realism", "controls", "experts")
@@ -96,7 +98,7 @@ def controls(aligner: Aligner, labels: Sequence[Label]) -> None:
     """The planted labels follow one standard of the bank, as the model answers it, plus noise."""
     print(f"## Controls on {LABELS} image edits: runs of {RUNS} that replace the judge\n")
     shuffled = planted = 0
-    for seed in range(RUNS):
+    for seed in range(FIRST_SEED, FIRST_SEED + RUNS):
         taught, _ = parts(labels, LABELS / len(labels), seed)
         random = np.random.default_rng(seed)
         others = [taught[n] for n in random.permutation(len(taught))]

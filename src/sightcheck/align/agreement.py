@@ -112,7 +112,7 @@ class _Paired:
         self._drawn: dict[bytes, tuple[dict[str, float], dict[str, float]]] = {}
 
     def doubt(self) -> str:
-        """A gain is believed at odds of four to one, and only from a judge that beats chance at 19 to one."""
+        """A gain is believed at odds of four to one, and only from a judge that beats chance at 99 to one."""
         gain = self.estimate(AGREEMENT, 0.6)
         if gain.low is None:
             return f"the held-out labels cannot measure it ({gain.reason})"
@@ -121,7 +121,7 @@ class _Paired:
         for name in measure(self.before):
             if (self.estimate(name, 0.95).high or 0) < 0:
                 return f"on held-out labels its {name} is clearly worse"
-        if (self.estimate(AGREEMENT, 0.9, gain=False).low or 0) <= 0:
+        if (self.estimate(AGREEMENT, 0.98, gain=False).low or 0) <= 0:
             return "on held-out labels the new judge is not clearly better than chance"
         return ""
 
