@@ -72,7 +72,9 @@ def write_clip(
     ]
     tick = 1 / Fraction(fps) if times is None else Fraction(1, 1000)
     with av.open(str(path), "w", options=container_options) as container:
-        video = container.add_stream(codec or VIDEO_CODECS.get(path.suffix, "libx264"), fps, options=options)
+        codec = codec or VIDEO_CODECS.get(path.suffix, "libx264")
+        repeatable = {"mbtree": "0"} if codec == "libx264" else {}  # or its bytes vary from run to run
+        video = container.add_stream(codec, fps, options=repeatable | (options or {}))
         video.width, video.height, video.pix_fmt = frames[0].width, frames[0].height, pix_fmt
         video.codec_context.time_base, video.thread_count = tick, 1
         if prepare:

@@ -1,4 +1,5 @@
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -174,7 +175,12 @@ def test_a_clip_trimmed_without_re_encoding_starts_at_its_key_frame(tmp_path, su
 )
 def test_other_codecs(tmp_path, name, codec, pix_fmt, options):
     frames = numbered(25, 64, 64)
-    media = load(write_clip(tmp_path / name, frames, 25, codec=codec, pix_fmt=pix_fmt, options=options))
+    # As root, SVT-AV1 gives the calling thread real-time priority for good, which can starve later tests.
+    with ThreadPoolExecutor(1) as pool:
+        path = pool.submit(
+            write_clip, tmp_path / name, frames, 25, codec=codec, pix_fmt=pix_fmt, options=options
+        )
+    media = load(path.result())
     assert [number(frame) for frame in media.frames] == [3, 9, 15, 21]
     assert [*media.times, media.duration] == pytest.approx([0.12, 0.36, 0.6, 0.84, 1])
 

@@ -11,7 +11,7 @@ from sightcheck.experts._trace import Array
 from sightcheck.media import Footage, Scene
 from sightcheck.types import Box, Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 SIDE = 320
 WATCH, MOST_WATCHES = 2.0, 8
@@ -19,8 +19,8 @@ WATCH, MOST_WATCHES = 2.0, 8
 STEP = 0.25
 VISIBLE = 6
 """Levels of change that are not codec noise."""
-ENOUGH = 0.0004
-"""The share of the picture that must change."""
+ENOUGH = 0.0012
+"""The share of the picture that must change. A codec leaves specks of a quarter of this."""
 STATIVE = re.compile(
     r"\b(?:stand(?:s|ing)?|sit(?:s|ting)?|l(?:ie|ies|ying|ay|ays|aying))\b(?! (?:up|down)\b)"
     r"|\b(?:seated|a?sleep\w*|nap\w*|rest\w*|perch\w*|park(?:s|ed)|hold\w*|wear\w*|lean\w*|hang\w*|kneel\w*"

@@ -59,7 +59,9 @@ def _write(
     with av.open(file, "w", format="mp4") as container:
         rate = Fraction(1 / max(first[2] - first[1], 1e-3)).limit_denominator(1001)
         # Without B-frames packets leave in the order shown, so the last one's length ends the clip.
-        video = container.add_stream("libx264", rate, options={"crf": "18", "preset": "veryfast", "bf": "0"})
+        # With its macroblock tree, x264 gives other bytes from run to run on some processors.
+        options = {"crf": "18", "preset": "veryfast", "bf": "0", "mbtree": "0"}
+        video = container.add_stream("libx264", rate, options=options)
         assert isinstance(video, av.VideoStream)
         # Browsers and most decoders take only 4:2:0, which needs even sides.
         video.height, video.width = (side + side % 2 for side in first[0].shape[:2])
