@@ -116,8 +116,8 @@ def test_a_redirect_is_not_followed():
     assert not other.headers_seen
 
 
-def test_a_missing_sdk_names_the_extra(monkeypatch):
+def test_a_missing_sdk_names_the_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "google.genai", None)
     monkeypatch.delattr("google.genai")
-    with ScriptedServer() as server, pytest.raises(ModelUnavailableError, match=r"sightcheck\[gemini\]"):
+    with ScriptedServer() as server, pytest.raises(ModelUnavailableError, match="pip install google-genai"):
         load(server).generate(["Hello."])

@@ -120,7 +120,10 @@ def _unexplained(before: Array, after: Array, camera: Array) -> Array:
     old = cv2.GaussianBlur(cv2.warpPerspective(before, camera, size).astype(np.float32), (0, 0), 1.2)
     new = cv2.GaussianBlur(after.astype(np.float32), (0, 0), 1.2)
     old *= np.median((new[inside][::16] + 8) / (old[inside][::16] + 8), axis=0)
-    slack = 0.25 * cv2.morphologyEx(new, cv2.MORPH_GRADIENT, np.ones((3, 3)))
+    # The farther the camera went, the less exactly it is followed.
+    corners = np.array([[[0, 0], size, [size[0], 0], [0, size[1]]]], np.float32)
+    travel = float(np.abs(cv2.perspectiveTransform(corners, camera) - corners).max())
+    slack = min(0.25 + travel / 50, 1.0) * cv2.morphologyEx(new, cv2.MORPH_GRADIENT, np.ones((3, 3)))
     change = np.maximum.reduce(cv2.split(np.abs(new - old) - slack))
     changed = ((change > VISIBLE) & inside).astype(np.uint8)
     return np.asarray(cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((2, 2))), bool)
