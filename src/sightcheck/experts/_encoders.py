@@ -76,7 +76,7 @@ def patches(picture: Media) -> NDArray[np.float32]:
 @lru_cache(maxsize=256)
 def _embed_picture(picture: _Picture) -> NDArray[np.float32]:
     model = _model(SIGLIP)
-    with _lock:
+    with _lock, _prepacked():
         output = model.get_image_features(pixel_values=_tensor(picture.pixels / 127.5 - 1, model))
     return _unit(output.pooler_output[0])
 
@@ -115,6 +115,13 @@ def _load(name: str) -> Any:
 
     device = pick_device()
     return load_pretrained(AutoModel, name, device, pick_precision(device)).requires_grad_(False)
+
+
+@cache
+def _prepacked() -> Any:
+    from sightcheck.models.prepacked import Prepacked
+
+    return Prepacked(_load(SIGLIP))
 
 
 @cache

@@ -15,6 +15,7 @@ from sightcheck.models.local.passes import Prompt, Tensor
 from sightcheck.models.local.tree import split
 from sightcheck.models.local.vision import Vision, process
 from sightcheck.models.model import Ask, Layout, Part
+from sightcheck.models.prepacked import Prepacked
 from sightcheck.models.prompts import isolated_prompt, joint_prompt
 from sightcheck.models.weights import load_pretrained, load_processor
 
@@ -36,6 +37,7 @@ class Engine:
         self.batched = token_budget is not None
         self.token_budget = token_budget or MAX_PACKED_TOKENS
         self.packs = passes.can_pack(network.config)
+        self.prepacked = Prepacked(network)
         self.vision = Vision(network, processor)
         self.chat = Chat(
             processor,
@@ -158,7 +160,8 @@ class Engine:
             size, budget = waiting[0].size, self.token_budget
             batch = waiting[: max(budget // size, 1) if self.layout == "isolated" else 1]
             try:
-                answers |= zip(batch, map(_checked, self._run(batch)), strict=True)
+                with self.prepacked:
+                    answers |= zip(batch, map(_checked, self._run(batch)), strict=True)
                 fitted = budget
             except torch.OutOfMemoryError:
                 if budget > size // 2:
