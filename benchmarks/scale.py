@@ -34,7 +34,7 @@ SOURCE = Media([np.zeros((8, 8, 3), np.uint8)])
 
 class ScriptedModel:
     name = fingerprint = "scripted"
-    hard_answers = hears = False
+    hard_answers = hears = is_remote = False
     batch_size = 32
 
     def ask(self, asks):

@@ -13,7 +13,7 @@ from sightcheck.judge.calibration import Calibration
 from sightcheck.judge.formula import Formula, Thresholds
 from sightcheck.judge.probes import Probe
 from sightcheck.media import Sampling
-from sightcheck.models import Layout
+from sightcheck.models import Layout, is_hosted
 from sightcheck.rubrics import Handbook, Library
 from sightcheck.types import Record, Task
 
@@ -133,6 +133,21 @@ def find_folder(judge: str | Path) -> Path:
         names = ", ".join(built_in_names())
         raise UsageError(f"{judge} is neither a built-in judge ({names}) nor a folder with a judge.toml.")
     return Path(judge)
+
+
+def named_by_folder(name: str | None, judge: str | Path) -> str | None:
+    """A folder may come from a stranger, so it cannot send media away or point at other files."""
+    if name is None:
+        return None
+    folder = find_folder(judge)
+    if is_hosted(name):
+        raise UsageError(f"The judge {folder} asks for the hosted model {name}. Name it yourself to use it.")
+    inside = (folder / name).resolve()
+    if name.startswith("~") or not inside.is_relative_to(folder.resolve()):
+        raise UsageError(
+            f"The judge {folder} asks for {name}, which is outside it. Name it yourself to use it."
+        )
+    return str(inside) if inside.is_dir() else name
 
 
 def _read_files(folder: Path) -> dict[str, Any]:

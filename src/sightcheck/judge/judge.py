@@ -13,7 +13,7 @@ from sightcheck.experts import encoders_fingerprint, load_expert
 from sightcheck.judge import arbiter, close_look, orchestrator
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Case
-from sightcheck.judge.folder import JudgeFolder, find_folder
+from sightcheck.judge.folder import JudgeFolder, named_by_folder
 from sightcheck.judge.path import ScoringPath
 from sightcheck.judge.ranking import Ranked, rank
 from sightcheck.judge.together import batches_at_once, together
@@ -61,11 +61,11 @@ class Judge:
             setting=setting, layout=layout, sampling=sampling, sound=False if no_sound else None
         )
         if model is None or isinstance(model, str):
-            name = model or _named_by_folder(folder.model, find_folder(judge))
+            name = model or named_by_folder(folder.model, judge)
             model = load_model(name, base_url=base_url, layout=folder.layout, **runtime)
 
         if writer is None and writer_base_url is None:
-            writer = _named_by_folder(folder.writer, find_folder(judge))
+            writer = named_by_folder(folder.writer, judge)
         if writer in ("built-in", "model"):
             return cls(folder, model, model if writer == "model" else None)
         if writer is None or isinstance(writer, str):
@@ -265,20 +265,6 @@ class Judge:
             hard_answers=self.model.hard_answers or None,
             **known,
         )
-
-
-def _named_by_folder(name: str | None, folder: Path) -> str | None:
-    """A folder may come from a stranger, so it cannot send media away or point at other files."""
-    if name is None:
-        return None
-    if is_hosted(name):
-        raise UsageError(f"The judge {folder} asks for the hosted model {name}. Name it yourself to use it.")
-    inside = (folder / name).resolve()
-    if name.startswith("~") or not inside.is_relative_to(folder.resolve()):
-        raise UsageError(
-            f"The judge {folder} asks for {name}, which is outside it. Name it yourself to use it."
-        )
-    return str(inside) if inside.is_dir() else name
 
 
 def _sample(
