@@ -5,6 +5,7 @@ from scripted import ScriptedModel
 from sightcheck import Evidence, Judge, Verdict
 from sightcheck.align.calibrate import Labelled, calibrate
 from sightcheck.align.fit import fit_thresholds
+from sightcheck.errors import UsageError
 from sightcheck.judge.calibration import sigmoid
 from sightcheck.types import Answer
 
@@ -32,6 +33,12 @@ def test_a_fit_weighs_the_probe_that_tells_and_never_one_that_misleads():
     assert np.corrcoef(scores, targets)[0, 1] > 0.98
     assert np.mean(scores) == pytest.approx(np.mean(targets), abs=0.02)
     assert judge.calibration("image-edit") is None, "another model's calibration was carried over"
+
+
+def test_a_failure_is_never_fitted_as_a_score():
+    rows = [Labelled(verdict(shows=1), 0.9), Labelled(Verdict(status="error", error="cut short"), 0.9)]
+    with pytest.raises(UsageError, match="cut short"):
+        calibrate(Judge.load(model=ScriptedModel()), "text-to-image", rows)
 
 
 def test_thresholds_fall_where_usable_becomes_likelier_than_not():

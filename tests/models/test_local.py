@@ -80,6 +80,8 @@ def test_real_model_sees_the_picture_and_equals_plain_passes():
     assert [red, blue] == pytest.approx(model.ask_plainly(ask), abs=1e-4)
     assert red > 0.8 and blue < 0.4
     assert "red" in model.generate([*ask.prefix, "What colour is the square?"], max_tokens=30).lower()
+    moving = Ask([Media([frame, np.roll(frame, 60, axis=1)], (0.0, 1.0), 2.0)], ask.questions)
+    assert model.ask([moving])[0] == pytest.approx(model.ask_plainly(moving), abs=1e-4)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sightcheck.align.fit import fit_pools, fit_thresholds
+from sightcheck.errors import UsageError
 from sightcheck.judge import Judge
 from sightcheck.judge.calibration import Calibration, Pool, TaskCalibration
 from sightcheck.judge.case import find_route
@@ -53,6 +54,8 @@ def with_bank(judge: Judge, task: Task) -> Judge:
 def calibrate(judge: Judge, task: Task, labelled: Sequence[Labelled], fixed: Collection[str] = ()) -> Judge:
     """The judge, with this task's thresholds and pools fitted afresh, but for the `fixed` routes."""
     verdicts, targets = [each.verdict for each in labelled], [each.target for each in labelled]
+    if failed := next((verdict for verdict in verdicts if verdict.score is None), None):
+        raise UsageError(f"A sample that was not scored cannot be calibrated on: {failed.error}")
     answered = Counter(find_route(judge.folder.routes, a, task)[0] for v in verdicts for a in v.rubrics)
     routes = {
         name: probes
