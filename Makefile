@@ -23,7 +23,7 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "pip>=25.1"
-	$(BIN)/pip install --editable ".[gemini]" --group dev
+	$(BIN)/pip install --editable ".[gemini,train]" --group dev --group recipes
 	touch $@
 
 .venv/llama:
