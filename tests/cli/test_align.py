@@ -147,7 +147,13 @@ def test_weights_inside_a_judge_keep_their_calibration(tmp_path, labels, monkeyp
     (start / "weights/config.json").write_text("{}")
     run("align", labels, "-o", tmp_path / "judge", "--judge", start)
     assert (tmp_path / "judge/weights/config.json").exists()
-    assert Judge.load(tmp_path / "judge").calibration("text-to-image")
+    moved = (tmp_path / "judge").rename(tmp_path / "moved")
+    assert Judge.load(moved).calibration("text-to-image")
+
+    by_path = JudgeFolder.read(moved).changed(calibration={"model": str(moved / "weights")})
+    by_path.write(moved)
+    JudgeFolder.read(moved).write(tmp_path / "copy")
+    assert Judge.load(tmp_path / "copy").calibration("text-to-image")
 
 
 def test_a_judge_taught_on_a_server_is_not_refitted_to_another_model(tmp_path, labels, monkeypatch):

@@ -292,6 +292,9 @@ def test_the_fingerprint_follows_what_moves_answers_and_imports_no_torch(load, f
     assert printed.split() == [before, "False"]
     others = [load("smolvlm", "bfloat16").fingerprint, load("smolvlm", layout="joint").fingerprint]
     os.utime(Path(folder("smolvlm"), "model.safetensors"), (0, 0))
+    assert load("smolvlm").fingerprint == before
+    with Path(folder("smolvlm"), "config.json").open("a") as config:
+        config.write("\n")
     assert len({before, *others, load("smolvlm").fingerprint}) == 4
 
 

@@ -77,6 +77,8 @@ def with_calibration(judge: Judge, task: Task, fitted: TaskCalibration) -> Judge
     old = judge.folder.calibration
     others = {name: each for name, each in old.tasks.items() if judge.calibration(name)} if old else {}
     calibration = Calibration(
-        model=judge.model.name, bit_strings=judge.answers_in_bits, tasks=others | {task: fitted}
+        model=judge.folder.name_of(judge.model),
+        bit_strings=judge.answers_in_bits,
+        tasks=others | {task: fitted},
     )
     return judge.with_folder(judge.folder.model_copy(update={"calibration": calibration}))

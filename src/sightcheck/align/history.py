@@ -112,12 +112,12 @@ class History:
         if (self.folder / "judge.toml").is_file():
             self._keep_edits()
         else:
-            start.write(self._begin(self.folder))
+            start.write(self._begin(self.folder), weights=False)
             for name in filter(None, (start.model, start.writer)):
                 if (home / name).is_dir() and (home / name).resolve().is_relative_to(home.resolve()):
                     shutil.copytree(home / name, self._draft / "weights" / name, dirs_exist_ok=True)
             self._commit(Entry(what="the judge that it started from"))
-        outcome.folder.write(self._begin(self.folder))
+        outcome.folder.write(self._begin(self.folder), weights=False)
         named = [
             each if each.batch else replace(each, batch=f"version {len(self)}") for each in outcome.labels
         ]

@@ -71,8 +71,7 @@ def align(
         outcome = Aligner(judge, model, progress=progress, tell=_tell).align(known, budget=budget, seed=seed)
         home, version = find_folder(options.judge), None
         if not outcome.refusal:
-            moved = replace(outcome, folder=_moved(outcome.folder, home, output))
-            version = history.save(_moved(judge.folder, home, output), moved, home)
+            version = history.save(judge.folder, outcome, home)
 
     if as_json:
         print(_as_json(version, outcome.refusal, [*failures, *outcome.failures], outcome))
@@ -144,17 +143,6 @@ def _load_reviser(options: JudgeOptions, name: str | None, base_url: str | None)
         return None
     address = base_url or (None if is_hosted(name) else options.base_url)
     return load_model(name, base_url=address, device=options.device, precision=options.precision)
-
-
-def _moved(folder: "JudgeFolder", home: Path, output: Path) -> "JudgeFolder":
-    """Weights inside a judge are named by their path, so their calibration must follow them to the output."""
-    if (
-        folder.model
-        and folder.calibration
-        and folder.calibration.model == str((home / folder.model).resolve())
-    ):
-        return folder.changed(calibration={"model": str((output / folder.model).resolve())})
-    return folder
 
 
 def _write_operators(

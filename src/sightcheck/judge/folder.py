@@ -1,5 +1,6 @@
 """The judge folder: everything about a judge but its model's weights, as readable text."""
 
+import shutil
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +14,7 @@ from sightcheck.judge.calibration import Calibration
 from sightcheck.judge.formula import Formula, Thresholds
 from sightcheck.judge.probes import Probe
 from sightcheck.media import Sampling
-from sightcheck.models import Layout, is_hosted
+from sightcheck.models import Layout, Model, is_hosted
 from sightcheck.rubrics import Handbook, Library
 from sightcheck.types import Record, Task
 
@@ -71,6 +72,8 @@ class JudgeFolder(Record):
     calibration: Calibration | None = None
     library: Library = Library()
     """Kept in library/. A folder's own takes the place of the one that it extends."""
+    own_weights: Path | None = Field(default=None, exclude=True)
+    """The model's folder, where that is inside the judge's. It is found on reading, never stored."""
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -86,11 +89,23 @@ class JudgeFolder(Record):
     @classmethod
     def read(cls, judge: str | Path) -> "JudgeFolder":
         """A built-in judge by name, or a folder by path."""
-        return cls._validate(_read_files(find_folder(judge)), f"The judge {judge}")
+        home = find_folder(judge)
+        data = _read_files(home)
+        inside = (home / str(data.get("model", ""))).resolve()
+        data["own_weights"] = inside if home.resolve() in inside.parents and inside.is_dir() else None
+        if data.get("calibration", {}).get("model") == str(inside):  # as release 0.1 stored it
+            data["calibration"]["model"] = data.get("model")
+        return cls._validate(data, f"The judge {judge}")
 
-    def write(self, folder: Path) -> None:
+    def name_of(self, model: Model) -> str:
+        """Its own weights go by the folder's name for them, which holds wherever the folder is moved."""
+        return self.model if self.model and Path(model.name) == self.own_weights else model.name
+
+    def write(self, folder: Path, *, weights: bool = True) -> None:
         """Write every file, so that the folder stands alone whatever later releases ship."""
         folder.mkdir(parents=True, exist_ok=True)
+        if weights and self.model and self.own_weights and not (folder / self.model).exists():
+            shutil.copytree(self.own_weights, folder / self.model, symlinks=True)
         self.library.write(folder / "library")
         data = self.model_dump(mode="json", exclude_none=True, exclude={*PARTS, "library"})
         parts = self.model_dump(mode="json", exclude_defaults=True, include=set(PARTS))
@@ -101,7 +116,8 @@ class JudgeFolder(Record):
 
     def changed(self, **changes: Any) -> "JudgeFolder":
         """A validated copy. A dict is merged into the table of that name; None changes nothing."""
-        return self._validate(_merged(self.model_dump(), changes), "That setting")
+        weights = self.own_weights if changes.get("model") in (None, self.model) else None
+        return self._validate(_merged(self.model_dump() | {"own_weights": weights}, changes), "That setting")
 
     def handbook(self, task: Task) -> Handbook:
         return self.editing if kind_of(task) == "editing" else self.generation

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from threading import Lock
 
 from sightcheck.cache import Cache
@@ -38,10 +39,14 @@ class ScoringPath:
     def answers_in_bits(self) -> bool:
         return self.model.hard_answers or self.folder.layout == "joint"
 
+    @cached_property
+    def _model_names(self) -> tuple[str, str]:
+        return self.model.name, self.folder.name_of(self.model)
+
     def calibration(self, task: Task) -> TaskCalibration | None:
         """Only for the model, and the kind of answers, that it was fitted on."""
         fitted = self.folder.calibration
-        if fitted is None or fitted.model != self.model.name or self.folder.setting == "single":
+        if fitted is None or fitted.model not in self._model_names or self.folder.setting == "single":
             return None
         return fitted.tasks.get(task) if fitted.bit_strings == self.answers_in_bits else None
 

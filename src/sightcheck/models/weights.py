@@ -1,6 +1,7 @@
 """Find pretrained weights, choose where they run, and load them. Only loading imports torch."""
 
 import ctypes
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sightcheck.cache import digest
+from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import ModelUnavailableError, UsageError
 
 PRECISIONS = ("float32", "bfloat16")
@@ -45,12 +46,12 @@ def model_folder(name: str) -> Path:
 
 
 def model_revision(name: str) -> str:
-    """Changes when the model's files do: the hub's commit, or a hash of names, sizes and times."""
+    """Changes when the model's files do: the hub's commit, or a hash of their content."""
     folder = model_folder(name)
     if not Path(name).expanduser().is_dir():
         return folder.name
     files = sorted(path for pattern in _WANTED for path in folder.glob(pattern))
-    return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+    return digest([(path.name, _content(path)) for path in files])
 
 
 def pick_device(device: str | None = None) -> str:
@@ -133,6 +134,19 @@ def _loading(name: str) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def _content(path: Path) -> str:
+    """Weights take seconds to read, so that is done once for each state of a file."""
+
+    def read() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    status = path.stat()
+    return shared_cache().remember(
+        digest("file", str(path.resolve()), status.st_size, status.st_ctime_ns), read
+    )
 
 
 def _require_gpu(device: str) -> None:
