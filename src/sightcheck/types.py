@@ -1,6 +1,6 @@
 """The vocabulary: sample, rubric, evidence, verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -8,7 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 RESULT_FORMAT = 1
 
-Task = Literal["image-edit", "video-edit", "text-to-image", "text-to-video", "image-to-video"]
+Task = Literal[
+    "image-edit", "video-edit", "text-to-image", "text-to-video", "image-to-video", "driving", "navigation"
+]
+REASONING: tuple[Task, ...] = ("driving", "navigation")
+"""The tasks in which the thing judged is a text response."""
 View = Literal["candidate", "source", "both", "change"]
 Decision = Literal["keep", "review", "reject"]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -19,9 +23,12 @@ Box = tuple[float, float, float, float]
 MediaInput = Any
 """A path, encoded bytes, a data URI, a PIL image, an array, a tensor, or `Pixels`."""
 
+Action = str | Sequence[float] | Mapping[str, Sequence[float]]
+"""What an agent really did: words, its speeds, or series named `speeds`, `headings` and `offsets`."""
+
 
 def _is_empty(value: object) -> bool:
-    return value is None or value == "" or value == {}
+    return value is None or value in ("", {}, ())
 
 
 Omitted = Field(exclude_if=_is_empty)
@@ -58,10 +65,10 @@ class Rubric(Record):
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """An instruction, any source media, and the candidate to be judged."""
+    """An instruction, any source media, and the thing to be judged: a candidate, or else a response."""
 
     instruction: str
-    candidate: MediaInput
+    candidate: MediaInput = None
     sources: Sequence[MediaInput] = ()
     references: Sequence[MediaInput] = ()
     """A subject or style to follow; not the thing edited."""
@@ -71,6 +78,9 @@ class Sample:
     """Told from the media when None."""
     rubrics: Sequence[Rubric] | None = None
     """The user's own; written from the instruction when None."""
+    response: str | None = None
+    """An agent's reasoning about the sources, which are its frames. The instruction is its goal."""
+    action: Action | None = None
 
 
 class Evidence(Record):
@@ -111,6 +121,8 @@ class Verdict(Record):
     decision: Decision | None = None
     reason: Annotated[str, Omitted] = ""
     """Why the decision is not `keep`."""
+    explanation: Annotated[str, Omitted] = ""
+    """For a response: what each dimension's score rests on."""
     error: Annotated[str, Omitted] = ""
     categories: dict[str, float] = {}
     rubrics: tuple[Answer, ...] = ()

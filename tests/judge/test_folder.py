@@ -22,7 +22,7 @@ def test_a_written_folder_reads_back_the_same(name, tmp_path):
 
 def test_every_route_names_criteria_that_exist():
     folder = JudgeFolder.read("default")
-    known = {criterion.name for book in (folder.editing, folder.generation) for criterion in book.criteria}
+    known = {criterion.name for book in folder.handbooks.values() for criterion in book.criteria}
     assert {name for route in folder.routes.values() for name in route.criteria} <= known
     assert {name for formula in folder.formulas.values() for name in formula.gates} <= known
 

@@ -110,7 +110,7 @@ def test_an_unusable_file_is_refused_on_opening(tmp_path, name, content, message
     ("change", "message"),
     [
         ({"instruction": None}, "no instruction"),
-        ({"candidate": "", "response": "I brake."}, "a text response cannot be judged"),
+        ({"candidate": "", "response": ""}, "no candidate"),
         ({"candidate": ["a.png", "b.png"]}, "lists 2 files"),
         ({"source": 7}, "source should be a path"),
         ({"task": "inpainting"}, "--column task= ignores it"),

@@ -22,9 +22,9 @@ from sightcheck.judge.measuring import measure
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
 from sightcheck.rubrics import write_built_in
-from sightcheck.types import Answer, Task, Verdict
+from sightcheck.types import REASONING, Answer, Task, Verdict
 
-TASKS: tuple[Task, ...] = get_args(Task)
+TASKS: tuple[Task, ...] = tuple(task for task in get_args(Task) if task not in REASONING)
 TRIED = "Tried: "
 """Starts the category of an answer that comes from an expert on trial."""
 

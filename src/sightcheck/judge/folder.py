@@ -4,7 +4,7 @@ import shutil
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import tomli_w
 from pydantic import Field, ValidationError, model_validator
@@ -16,14 +16,14 @@ from sightcheck.judge.probes import Probe
 from sightcheck.media import Sampling
 from sightcheck.models import Layout, Model, is_hosted
 from sightcheck.rubrics import Handbook, Library
-from sightcheck.types import Record, Task
+from sightcheck.types import REASONING, Omitted, Record, Task
 
 FOLDER_FORMAT = 1
 BUILT_IN = Path(__file__).parent / "builtin"
-PARTS = ("editing", "generation", "routes", "probes", "calibration")
+PARTS = ("editing", "generation", "reasoning", "routes", "probes", "calibration")
 """Each is a file of its own, beside judge.toml."""
 
-Kind = Literal["editing", "generation"]
+Kind = Literal["editing", "generation", "reasoning"]
 Setting = Literal["single", "v1", "v4"]
 
 
@@ -49,6 +49,8 @@ class Route(Record):
 
 class JudgeFolder(Record):
     format: int
+    task: Annotated[Literal["driving", "navigation"] | None, Omitted] = None
+    """Makes it a judge of responses, by its `reasoning` handbook."""
     model: str | None = None
     writer: str = "built-in"
     """Or "model" for the judge's own model, or another model's name."""
@@ -65,8 +67,9 @@ class JudgeFolder(Record):
     thresholds: Thresholds | None = None
     """For every task and model, in place of the calibrated ones."""
 
-    editing: Handbook
-    generation: Handbook
+    editing: Annotated[Handbook | None, Omitted] = None
+    generation: Annotated[Handbook | None, Omitted] = None
+    reasoning: Annotated[Handbook | None, Omitted] = None
     routes: dict[str, Route] = {}
     probes: dict[str, Probe] = {}
     calibration: Calibration | None = None
@@ -84,6 +87,21 @@ class JudgeFolder(Record):
         used = {"question"}.union(*(r.probes for r in self.routes.values()), *(p.weights for _, p in pools))
         if unknown := used - set(self.probes):
             raise ValueError(f"these probes are used but not defined: {', '.join(sorted(unknown))}")
+        return self
+
+    @model_validator(mode="after")
+    def _has_its_handbooks(self) -> Self:
+        needed = ["reasoning"] if self.task else ["editing", "generation"]
+        if list(self.handbooks) != needed:
+            what = f"the task {self.task}" if self.task else "no task"
+            raise ValueError(f"with {what}, it must have {' and '.join(needed)} as its only handbooks")
+        if self.task:
+            dimensions = self.formula(self.task).dimensions
+            asked = {each.category for each in self.handbook(self.task).criteria if each.question}
+            if not dimensions:
+                raise ValueError("formulas.reasoning needs parts")
+            if unasked := [name for name in dimensions if name not in asked]:
+                raise ValueError(f"no criterion has a question for the dimension {unasked[0]}")
         return self
 
     @classmethod
@@ -119,8 +137,17 @@ class JudgeFolder(Record):
         weights = self.own_weights if changes.get("model") in (None, self.model) else None
         return self._validate(_merged(self.model_dump() | {"own_weights": weights}, changes), "That setting")
 
+    @property
+    def handbooks(self) -> dict[Kind, Handbook]:
+        return {kind: book for kind in get_args(Kind) if (book := getattr(self, kind))}
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """Those that it can judge."""
+        return (self.task,) if self.task else tuple(t for t in get_args(Task) if t not in REASONING)
+
     def handbook(self, task: Task) -> Handbook:
-        return self.editing if kind_of(task) == "editing" else self.generation
+        return self.handbooks[kind_of(task)]
 
     def formula(self, task: Task) -> Formula:
         return self.formulas.get(kind_of(task)) or Formula()
@@ -135,7 +162,7 @@ class JudgeFolder(Record):
 
 
 def kind_of(task: Task) -> Kind:
-    return "editing" if task.endswith("-edit") else "generation"
+    return "reasoning" if task in REASONING else "editing" if task.endswith("-edit") else "generation"
 
 
 def built_in_names() -> list[str]:

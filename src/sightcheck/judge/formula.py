@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from sightcheck.types import Answer, Decision, Probability, Record
+from sightcheck.types import Answer, Decision, Omitted, Probability, Record
 
 CLEARLY_MET = 0.7
 CLEARLY_FAILED = 0.2
@@ -26,16 +26,54 @@ class Thresholds(Record):
         return self
 
 
+class Part(Record):
+    """One term of a sum: `weight`, times each dimension in `gates`, times the mean of those in `mean`."""
+
+    weight: float = Field(gt=0)
+    gates: tuple[str, ...] = ()
+    mean: tuple[str, ...] = Field(min_length=1)
+
+
 class Formula(Record):
-    """The total is a weighted geometric mean of the categories, times each gate's probability."""
+    """The total is a weighted geometric mean of the categories, times each gate's probability.
+
+    With `parts` it is their sum instead, times each category that no part names.
+    """
 
     weights: dict[str, Annotated[float, Field(ge=0)]] = {}
     """By category; 1 where not listed. Weight 0 takes a category out, its gates too."""
     gates: tuple[str, ...] = ()
     """Criteria that nothing else can make up for."""
+    parts: Annotated[tuple[Part, ...], Omitted] = ()
+
+    @property
+    def dimensions(self) -> list[str]:
+        """The categories that the parts name."""
+        return list(dict.fromkeys(name for part in self.parts for name in (*part.gates, *part.mean)))
 
     def counted(self, answers: Sequence[Answer]) -> list[Answer]:
-        return [answer for answer in answers if self.weights.get(answer.category, 1) > 0]
+        return [a for a in answers if self.weights.get(a.category, 1) > 0 or self._is_guard(a)]
+
+    def sum_of_parts(self, categories: Mapping[str, float]) -> float | None:
+        """None when a dimension that counts is unknown, since leaving it out could raise the total."""
+        weights = {name: w for name in (*self.dimensions, *categories) if (w := self.weights.get(name, 1))}
+        if not weights.keys() <= categories.keys():
+            return None
+        terms = [
+            (part.weight * weights[name] / len(part.mean), [name, *(g for g in part.gates if g in weights)])
+            for part in self.parts
+            for name in part.mean
+            if name in weights
+        ]
+        if not terms:
+            return None
+        earned = math.fsum(share * math.prod(categories[name] for name in names) for share, names in terms)
+        others = math.prod(categories[n] ** weights[n] for n in weights if n not in self.dimensions)
+        return float(others * earned / math.fsum(share for share, _ in terms))
+
+    def _is_guard(self, answer: Answer) -> bool:
+        """Beside parts, a gate multiplies every dimension, and no weight takes it out."""
+        return bool(self.parts) and answer.criterion in self.gates
 
     def exponents(self, answers: Sequence[Answer]) -> list[float]:
         """The total is the product of the probabilities, each to this power."""
@@ -55,6 +93,8 @@ class Formula(Record):
 
     def total(self, answers: Sequence[Answer]) -> float | None:
         """None when no rubric that counts was answered."""
+        if self.parts:
+            return self.sum_of_parts(self.categories(answers))
         exponents = self.exponents(answers)
         if not any(exponents):
             return None
@@ -67,8 +107,14 @@ class Formula(Record):
         """Each category's total, as if it were the only one."""
         groups = defaultdict(list)
         for answer in answers:
-            if answer.probability is not None:
+            if answer.probability is not None and not self._is_guard(answer):
                 groups[answer.category].append(answer)
+        if self.parts:
+            guards = [answer for answer in answers if self._is_guard(answer)]
+            return {
+                category: math.prod(a.probability for a in (*group, *guards) if a.probability is not None)
+                for category, group in groups.items()
+            }
         unweighted = Formula.model_construct(weights={}, gates=self.gates)
         return {category: unweighted.total(group) or 0.0 for category, group in groups.items()}
 
@@ -79,9 +125,13 @@ class Formula(Record):
         counted = self.counted(answers)
         odds = sorted(((a.probability, n) for n, a in enumerate(counted) if a.probability is not None))
         ranked = [(probability, counted[n]) for probability, n in odds]
+        if failed := [answer for p, answer in ranked if p < 0.5 and self._is_guard(answer)]:
+            return "reject", _explain("Failed", failed[0])
         lowest, weakest = ranked[0]
+        gating = {name for part in self.parts for name in part.gates}
         for probability, answer in ranked:
-            if probability < (0.5 if answer.criterion in self.gates else CLEARLY_FAILED):
+            is_gate = answer.criterion in self.gates or answer.category in gating
+            if probability < (0.5 if is_gate else CLEARLY_FAILED):
                 return "reject", _explain("Failed", answer)
         if thresholds and score < thresholds.reject:
             return "reject", _explain(f"The score is under {thresholds.reject:.2f}. Weakest", weakest)

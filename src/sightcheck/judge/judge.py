@@ -5,22 +5,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.experts import encoders_fingerprint, load_expert
-from sightcheck.judge import arbiter, close_look, orchestrator
+from sightcheck.judge import arbiter, close_look, orchestrator, reasoning
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Case
 from sightcheck.judge.folder import JudgeFolder, named_by_folder
 from sightcheck.judge.path import ScoringPath
 from sightcheck.judge.ranking import Ranked, rank
+from sightcheck.judge.samples import make_sample, rival_samples
 from sightcheck.judge.together import batches_at_once, together
 from sightcheck.media import Media, Sampling, Scene, decode, load
 from sightcheck.models import Model, is_hosted, load_model
 from sightcheck.rubrics import Brief, Writer, write_built_in
-from sightcheck.types import Answer, MediaInput, Rubric, Sample, Task, Use, Verdict
+from sightcheck.types import Action, Answer, MediaInput, Rubric, Sample, Task, Use, Verdict
 
 PATH_VERSION = 1
 """Raised whenever a change to the code moves a score."""
@@ -84,15 +83,15 @@ class Judge:
         reject: float | None = None,
     ) -> "Judge":
         """Other category weights or thresholds. `reject` defaults to `keep`."""
-        handbooks = (self.folder.editing, self.folder.generation)
-        known = {criterion.category for book in handbooks for criterion in book.criteria} | {"Custom"}
+        handbooks = self.folder.handbooks
+        known = {each.category for book in handbooks.values() for each in book.criteria} | {"Custom"}
         if unknown := set(weights or ()) - known:
             raise UsageError(
                 f"There is no category {unknown.pop()!r}. There are: {', '.join(sorted(known))}."
             )
         if keep is None and reject is not None:
             raise UsageError("A reject threshold needs a keep threshold.")
-        formulas = {kind: {"weights": dict(weights or {})} for kind in ("editing", "generation")}
+        formulas = {kind: {"weights": dict(weights or {})} for kind in handbooks}
         thresholds = None if keep is None else {"keep": keep, "reject": keep if reject is None else reject}
         return self.with_folder(self.folder.changed(formulas=formulas, thresholds=thresholds))
 
@@ -130,7 +129,7 @@ class Judge:
             PATH_VERSION,
             self.folder.model_dump(mode="json", exclude=untouched),  # type: ignore[arg-type]
             self.model.fingerprint,
-            self._writer("image-edit").fingerprint,
+            self._writer(self.folder.tasks[0]).fingerprint,
             {name: expert.VERSION for name, expert in self._experts.items()},
             [encoders_fingerprint(), close_look.SYSTEM, arbiter.SYSTEM, orchestrator.PROMPTS],
         )
@@ -144,7 +143,9 @@ class Judge:
         self,
         instruction: str,
         *,
-        candidate: MediaInput,
+        candidate: MediaInput = None,
+        response: str | None = None,
+        action: Action | None = None,
         source: MediaInput | Sequence[MediaInput] | None = None,
         references: MediaInput | Sequence[MediaInput] | None = None,
         mask: MediaInput | None = None,
@@ -153,14 +154,26 @@ class Judge:
     ) -> Verdict:
         """Media are paths, PIL images, arrays or tensors; wrap them in `Pixels` to declare layout and range.
 
+        Give a `candidate`, or to a judge of responses a `response` and perhaps the `action` really taken.
         A sample that cannot be scored gets a verdict with `status="error"`.
         """
-        return self.score_batch([_sample(instruction, candidate, source, references, mask, task, rubrics)])[0]
+        sample = make_sample(
+            instruction, candidate, source, references, mask, task, rubrics, response, action
+        )
+        return self.score_batch([sample])[0]
 
-    def compare(self, instruction: str, *, candidates: Sequence[MediaInput], **inputs: Any) -> list[Ranked]:
-        """Rivals, best first. The other arguments are those of `score`."""
-        scenes = [self._decode(_sample(instruction, candidate, **inputs)) for candidate in candidates]
-        return rank(self.score_scenes(scenes, rivals=True))
+    def compare(
+        self,
+        instruction: str,
+        *,
+        candidates: Sequence[MediaInput] | None = None,
+        responses: Sequence[str] | None = None,
+        actions: Sequence[Action | None] | None = None,
+        **inputs: Any,
+    ) -> list[Ranked]:
+        """Rivals, best first. `actions` has one for each response. Other arguments are those of `score`."""
+        samples = rival_samples(instruction, candidates, responses, actions, **inputs)
+        return rank(self.score_scenes(list(map(self._decode, samples)), rivals=True))
 
     def score_batch(self, samples: Sequence[Sample]) -> list[Verdict]:
         """One verdict for each sample, in order."""
@@ -183,13 +196,15 @@ class Judge:
         """All that a writer may know of a sample. It needs no candidate yet."""
         if isinstance(sample, Sample) and sample.candidate is not None:
             sample = decode(sample, self.sampling)
+        if sample.response is not None and self.folder.task is None:
+            raise SampleError(reasoning.NEEDS_A_JUDGE_OF_RESPONSES)
         sources = [each if isinstance(each, Media) else load(each, self.sampling) for each in sample.sources]
         likely: Task = (
             "text-to-image" if not sources else "video-edit" if sources[0].is_clip else "image-edit"
         )
         return Brief(
             sample.instruction,
-            sample.task or likely,
+            self.folder.task or sample.task or likely,
             sources=len(sources),
             references=len(sample.references),
             has_sound=bool(sources) and sources[0].has_sound,
@@ -198,6 +213,8 @@ class Judge:
 
     def write_rubrics(self, brief: Brief, own: Sequence[Rubric] | None = None) -> list[Rubric]:
         """The user's own rubrics, else the writer's. In `v4`, also those that either left out."""
+        if self.folder.task:
+            return reasoning.fixed_rubrics(self.folder, brief, own)
         rubrics = list(own or self._writer(brief.task).write(brief))
         if self.folder.setting == "v4":
             rubrics += self._writer(brief.task).gaps(brief, rubrics)
@@ -232,7 +249,10 @@ class Judge:
         if isinstance(scene, SampleError):
             return scene
         try:
-            brief = self.brief(scene)
+            brief = self.brief(scene := reasoning.admit(self.folder, scene))
+            if self.folder.task:
+                guards = reasoning.guards(self.folder, brief)
+                return self._path.open(scene, self.write_rubrics(brief, scene.rubrics), guards)
             # A blank would pass "Is the girl gone?". A frozen list names criteria, and has its guards.
             bare = scene.rubrics and all(rubric.criterion == "Custom" for rubric in scene.rubrics)
             guarded = bare and self.folder.setting != "single"
@@ -255,32 +275,15 @@ class Judge:
             return Verdict(status="error", error="no rubric that counts could be checked", **known)
         thresholds = self.folder.thresholds or (calibration.thresholds if calibration else None)
         decision, reason = formula.decide(answers, score, thresholds)
+        categories = formula.categories(answers)
         return Verdict(
             status="ok",
             score=score,
             decision=decision,
             reason=reason,
-            categories=formula.categories(answers),
+            explanation=reasoning.explain(answers, categories) if self.folder.task else "",
+            categories=categories,
             calibrated=calibration is not None,
             hard_answers=self.model.hard_answers or None,
             **known,
         )
-
-
-def _sample(
-    instruction: str,
-    candidate: MediaInput,
-    source: MediaInput | None = None,
-    references: MediaInput | None = None,
-    mask: MediaInput | None = None,
-    task: Task | None = None,
-    rubrics: Sequence[Rubric | Mapping[str, Any] | str] | None = None,
-) -> Sample:
-    def listed(value: Any) -> list[Any]:
-        return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-    try:
-        own = [Rubric.model_validate({"question": r} if isinstance(r, str) else r) for r in listed(rubrics)]
-    except ValidationError as error:
-        raise UsageError(f"A rubric cannot be used: {error}") from None
-    return Sample(instruction, candidate, listed(source), listed(references), mask, task, own or None)

@@ -54,4 +54,5 @@ def _content(scene: Scene) -> str:
     media = [[identify(each) for each in group] for group in (scene.sources, scene.references)]
     media.append([identify(scene.candidate), identify(scene.mask)])
     rubrics = [rubric.model_dump() for rubric in scene.rubrics or ()]
-    return digest(scene.instruction, scene.task, media, rubrics, encoders_fingerprint())
+    said = () if scene.response is None else (scene.response, scene.action)
+    return digest(scene.instruction, scene.task, media, rubrics, encoders_fingerprint(), *said)

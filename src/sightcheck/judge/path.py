@@ -143,6 +143,7 @@ class ScoringPath:
                 probe.sides(case.scene, bundle.rubric),
                 case.views.looks(probe, bundle.rubric),
                 0.0 if by_gain and not probe.gain and "{hides}" in probe.no else math.inf,
+                certain=case.scene.response is not None,
             )
             for name, probe in (pooled or {"model": bundle.plain}).items()
         ]

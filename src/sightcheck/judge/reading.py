@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from sightcheck.cache import Cache, digest
 from sightcheck.errors import SampleError
 from sightcheck.experts import match, project
-from sightcheck.judge.calibration import logit, sigmoid
+from sightcheck.judge.calibration import MOST_LOG_ODDS, logit, sigmoid
 from sightcheck.judge.probes import Look
 from sightcheck.media import Media
 from sightcheck.models import Ask, Model, Part
@@ -30,6 +30,8 @@ class Reading:
     looks: Sequence[Look]
     most_for_absence: float = math.inf
     """The most log-odds that the `no` side can earn."""
+    certain: bool = False
+    """Whether it can come to a flat 0 or 1. A sum can bear that, where a geometric mean cannot."""
 
 
 def read(
@@ -109,4 +111,6 @@ def _evidence(reading: Reading, said: dict[tuple[str, ...], dict[str, float]]) -
     seen = [(sum(side(look, *s) for s in reading.sides) / len(reading.sides), look) for look in reading.looks]
     _, worst = min((pair for pair in seen if pair[1].weight > 0), key=lambda pair: pair[0])
     probability = sigmoid(sum(value * look.weight for value, look in seen))
+    if reading.certain and min(probability, 1 - probability) < 1.001 * sigmoid(-MOST_LOG_ODDS):
+        probability = round(probability)
     return Evidence(source=reading.source, probability=probability, box=worst.box, time=worst.time)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from sightcheck.errors import SampleError
 from sightcheck.media.inputs import open_footage, roles
-from sightcheck.media.limits import MAX_INSTRUCTION, MAX_SOURCES
+from sightcheck.media.limits import MAX_INSTRUCTION, MAX_RESPONSE, MAX_SOURCES
 from sightcheck.media.media import Media
 from sightcheck.media.recent import recent
 from sightcheck.media.reel import Reel
 from sightcheck.media.sampling import choose_frames
 from sightcheck.media.scene import Sampling, Scene
-from sightcheck.types import MediaInput, Sample, Task
+from sightcheck.responses import action_text
+from sightcheck.types import REASONING, MediaInput, Sample, Task
 
 DEFAULT_SAMPLING = Sampling()
 
@@ -20,6 +21,8 @@ def decode(sample: Sample, sampling: Sampling = DEFAULT_SAMPLING) -> Scene:
     """Raises SampleError, or its subclass MediaError, when the sample cannot be judged."""
     check_sample(sample)
     reels = [open_footage(value, role) for role, value in roles(sample).items()]
+    if sample.response is not None:
+        return _with_response(sample, [_media(reel, sampling) for reel in reels])
     count = len(sample.sources)
     sources, candidate = reels[:count], reels[count]
     references = reels[count + 1 :][: len(sample.references)]
@@ -51,22 +54,49 @@ def load(value: MediaInput, sampling: Sampling = DEFAULT_SAMPLING) -> Media:
 
 def check_sample(sample: Sample) -> None:
     """All that can be refused without opening a file."""
-    if not isinstance(sample.instruction, str):
-        raise SampleError(f"The instruction must be text, not {type(sample.instruction).__name__}")
-    if (length := len(sample.instruction)) > MAX_INSTRUCTION:
-        raise SampleError(f"The instruction has {length:,} characters; the limit is {MAX_INSTRUCTION:,}")
+    _check_text("instruction", sample.instruction, MAX_INSTRUCTION)
     if not sample.instruction.strip():
         raise SampleError("The instruction is empty")
-    if broken := re.search(r"[\ud800-\udfff]", sample.instruction):
-        raise SampleError(
-            f"The instruction is not valid Unicode at character {broken.start() + 1}: "
-            "an emoji was cut in half, or the text is not UTF-8"
-        )
     for kind, values in (("sources", sample.sources), ("references", sample.references)):
         if not isinstance(values, list | tuple):
             raise SampleError(f"A sample's {kind} must be a list, not {type(values).__name__}")
         if len(values) > MAX_SOURCES:
             raise SampleError(f"The sample has {len(values):,} {kind}; the limit is {MAX_SOURCES}")
+    if sample.response is None:
+        return
+    if sample.candidate is not None or sample.references or sample.mask is not None:
+        raise SampleError("A response is judged on its sources alone, with no candidate, reference or mask")
+    if not sample.sources:
+        raise SampleError("A response needs a source: the frames or the clip that it is about")
+    if sample.task not in (None, *REASONING):
+        raise SampleError(f"The task is given as {sample.task!r}, but the sample has a response")
+    _check_text("action", action_text(sample.action) or "", 3 * MAX_RESPONSE)
+    _check_text("response", sample.response, MAX_RESPONSE)
+
+
+def _check_text(name: str, text: object, limit: int) -> None:
+    if not isinstance(text, str):
+        raise SampleError(f"The {name} must be text, not {type(text).__name__}")
+    if len(text) > limit:
+        raise SampleError(f"The {name} has {len(text):,} characters; the limit is {limit:,}")
+    if broken := re.search(r"[\ud800-\udfff]", text):
+        raise SampleError(
+            f"The {name} is not valid Unicode at character {broken.start() + 1}: "
+            "an emoji was cut in half, or the text is not UTF-8"
+        )
+
+
+def _with_response(sample: Sample, frames: Sequence[Media]) -> Scene:
+    return Scene(
+        instruction=sample.instruction,
+        task=sample.task or REASONING[0],
+        task_is_open=sample.task is None,
+        sources=tuple(frames),
+        candidate=frames[-1],
+        rubrics=sample.rubrics,
+        response=sample.response,
+        action=action_text(sample.action),
+    )
 
 
 def _tell_task(sources: Sequence[Reel], candidate: Reel) -> Task:

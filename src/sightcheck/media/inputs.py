@@ -15,6 +15,7 @@ from sightcheck.media.picture import PictureFile, is_picture
 from sightcheck.media.pixels import Frames, Pixels, from_image, from_pixels, is_array
 from sightcheck.media.reel import Reel
 from sightcheck.media.video import VideoFile
+from sightcheck.responses import action_text
 from sightcheck.types import MediaInput, Sample
 
 URL = re.compile(r"([a-z][a-z0-9+.-]{1,30})://", re.IGNORECASE)
@@ -38,14 +39,15 @@ def sample_digest(sample: Sample) -> str:
     """A hash of all in a sample that can move its verdict. Input that cannot be read is a MediaError."""
     media = [(role, _resolve(value, role).digest) for role, value in roles(sample).items()]
     rubrics = None if sample.rubrics is None else [rubric.model_dump() for rubric in sample.rubrics]
-    return digest(sample.instruction, sample.task, media, rubrics)
+    said = () if sample.response is None else (sample.response, action_text(sample.action))
+    return digest(sample.instruction, sample.task, media, rubrics, *said)
 
 
 def roles(sample: Sample) -> dict[str, MediaInput]:
     """Each of a sample's media, under the name that errors give it."""
     return {
         **{f"source {number}": value for number, value in enumerate(sample.sources, 1)},
-        "the candidate": sample.candidate,
+        **({"the candidate": sample.candidate} if sample.response is None else {}),
         **{f"reference {number}": value for number, value in enumerate(sample.references, 1)},
         **({} if sample.mask is None else {"the mask": sample.mask}),
     }

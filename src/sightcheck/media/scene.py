@@ -30,6 +30,11 @@ class Scene:
     references: Sequence[Media] = ()
     mask: Media | None = None
     rubrics: Sequence[Rubric] | None = None
+    response: str | None = None
+    """With a response, `candidate` is the last of the sources: what the agent sees now."""
+    action: str | None = None
+    task_is_open: bool = False
+    """A response that named no task takes its judge's."""
 
     @property
     def source(self) -> Media | None:

@@ -88,7 +88,7 @@ class Reward:
         return partial(self._remake, fingerprint=self.fingerprint), ()
 
     def __call__(self, samples: Sequence[Sample | SampleError]) -> Scores:
-        """A sample whose candidate is None is one for which the policy made nothing."""
+        """A sample with neither candidate nor response is one for which the policy made nothing."""
         rollouts = make_portable(samples)
         # Rivals side by side share a request and a batch, and so their source's encoding.
         ordered = sorted((each for each in rollouts if isinstance(each, Rollout)), key=lambda r: r.group)

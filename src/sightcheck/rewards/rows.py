@@ -1,6 +1,7 @@
 """From what a trainer hands over, a row and the policy's output, to a sample."""
 
 from collections.abc import Callable, Mapping, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from pydantic import ValidationError
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.types import MediaInput, Rubric, Sample
 
-COLUMNS = ("instruction", "source", "references", "mask", "task", "rubrics")
+COLUMNS = ("instruction", "source", "references", "mask", "task", "rubrics", "action")
+FRAMES = ("source", "images", "image")
+"""Where a response's frames are looked for. The last two are where trainers keep a policy's pictures."""
 
 Render = Callable[[str, Mapping[str, Any]], MediaInput | Sample | None]
 """From a completion and its row to the candidate, or to a whole sample. None: the policy made nothing."""
@@ -29,14 +32,24 @@ def from_media(candidate: MediaInput, prompt: Any, row: Mapping[str, Any]) -> Sa
     )
 
 
-def from_text(completion: Any, prompt: Any, row: Mapping[str, Any], render: Render) -> Sample | SampleError:
-    """The one place where a text trainer's completion becomes a sample."""
+def from_text(
+    completion: Any, prompt: Any, row: Mapping[str, Any], render: Render | None
+) -> Sample | SampleError:
+    """The one place where a text trainer's completion becomes a sample. Unrendered, it is the response."""
     text = text_of(completion, "assistant")
+    if render is None:
+        return _with_response(text, prompt, row)
     try:
         made = render(text, row) if text.strip() else None
     except Exception as error:  # The renderer may be at fault, so this is not held against the policy.
         made = SampleError(f"render raised {type(error).__name__}: {error}")
     return made if isinstance(made, Sample) else from_media(made, prompt, row)
+
+
+def _with_response(text: str, prompt: Any, row: Mapping[str, Any]) -> Sample | SampleError:
+    frames = next((row[name] for name in FRAMES if row.get(name) is not None), None)
+    sample = from_media(None, prompt, {**row, "source": frames})
+    return replace(sample, response=text, action=row.get("action")) if isinstance(sample, Sample) else sample
 
 
 def text_of(value: Any, role: str) -> str:

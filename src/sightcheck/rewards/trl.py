@@ -10,12 +10,19 @@ from sightcheck.rewards.rows import COLUMNS, Render, check_lengths, from_text
 class TRLReward:
     """`GRPOTrainer(reward_funcs=TRLReward(Reward(url), render), ...)`.
 
+    Without `render`, the completion itself is judged, as a response.
+
     A failure is None when this is the trainer's only reward. Beside others None would count as 0,
     so it is the rivals' mean. `abstain` settles that in place of the trainer.
     """
 
     def __init__(
-        self, reward: Reward, render: Render, *, name: str = "sightcheck", abstain: bool | None = None
+        self,
+        reward: Reward,
+        render: Render | None = None,
+        *,
+        name: str = "sightcheck",
+        abstain: bool | None = None,
     ) -> None:
         self.reward, self.render, self.abstain, self.__name__ = reward, render, abstain, name
 

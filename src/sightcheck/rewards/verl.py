@@ -16,12 +16,15 @@ def compute_score(
     extra_info: Mapping[str, Any] | None = None,
     *,
     reward: str | Mapping[str, Any] | Reward,
-    render: Render | str,
+    render: Render | str | None = None,
     categories: Sequence[str] = (),
     **from_trainer: Any,
 ) -> dict[str, float]:
-    """For verl. `render` may be named as `module:function`, and `extra_info` is its row."""
-    function: Render = resolve_name(render) if isinstance(render, str) else render
+    """For verl. `render` may be named as `module:function`, and `extra_info` is its row.
+
+    Without `render`, the solution itself is judged, as a response.
+    """
+    function: Render | None = resolve_name(render) if isinstance(render, str) else render
     sample = from_text(solution_str, _prompt(ground_truth), extra_info or {}, function)
     return _result(from_config(reward)([sample]), categories)
 

@@ -44,13 +44,15 @@ class RolloutLog:
             "time": round(time.time()),
             "instruction": scene.instruction,
             "source": list(map(self._save, scene.sources)),
-            "candidate": self._save(scene.candidate),
+            "candidate": scene.response is None and self._save(scene.candidate),
+            "response": scene.response,
+            "action": scene.action,
             "references": list(map(self._save, scene.references)),
             "mask": scene.mask and self._save(scene.mask),
             "rubrics": [rubric.model_dump() for rubric in scene.rubrics or ()],
             "verdict": verdict.model_dump(mode="json"),
         }
-        line = json.dumps({key: value for key, value in row.items() if value})
+        line = json.dumps({key: value for key, value in row.items() if value or value == ""})
         with FileLock(self.folder / ".lock"), (self.folder / "rollouts.jsonl").open("a") as file:
             file.write(line + "\n")
 

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image
 from pydantic import Field, ValidationError
 
 from sightcheck.errors import MediaError, SampleError
+from sightcheck.responses import action_text
 from sightcheck.types import MediaInput, Record, Sample
 
 
@@ -100,6 +101,9 @@ def make_portable(samples: Sequence[Sample | SampleError]) -> list[Rollout | Los
             keys, (sources, references, masks) = zip(*given, strict=True)
             group = hashlib.sha256(ascii((str(sample.instruction), keys)).encode()).hexdigest()[:16]
             candidate = None if sample.candidate is None else _portable(sample.candidate, "the candidate")
+            if not isinstance(sample.response, str | None):
+                raise SampleError(f"The response must be text, not {type(sample.response).__name__}")
+            sample = replace(sample, action=None if sample.response is None else action_text(sample.action))
         except SampleError as error:
             return Lost(error, group)
         mask = masks[0] if masks else None

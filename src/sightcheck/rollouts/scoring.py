@@ -12,7 +12,9 @@ from sightcheck.errors import MediaError, NonFiniteError, SampleError
 from sightcheck.experts import load_expert
 from sightcheck.judge import Judge
 from sightcheck.media import Pixels, Sampling, Scene, decode, load
+from sightcheck.media.decoding import check_sample
 from sightcheck.media.inputs import roles
+from sightcheck.media.limits import MAX_RESPONSE
 from sightcheck.media.picture import FORMATS, pillow_errors
 from sightcheck.rollouts.log import RolloutLog
 from sightcheck.rollouts.outcome import Outcome
@@ -27,7 +29,7 @@ _NOT_BLANK = Rubric(question="Does the picture show something, rather than being
 
 
 class ForfeitError(SampleError):
-    """The policy was given sound inputs, and made nothing that could be looked at."""
+    """The policy was given sound inputs, and made nothing that could be judged."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Decoded:
             return cls(scene, str(scene) if isinstance(scene, ForfeitError) else "")
         for media in (scene.candidate, *scene.sources):
             _ = media.digest  # Hashed here, so that the model does not stand idle for it.
+        if scene.response is not None:  # Its frames were given, so a blank one is not the policy's doing.
+            return cls(scene, "")
         found = load_expert("content").check(scene, _NOT_BLANK)
         return cls(scene, found.note if found and found.probability < 0.5 else "")
 
@@ -56,8 +60,8 @@ def decode_rollout(sample: Sample, sampling: Sampling) -> Scene:
     )
     try:
         return decode(sample, sampling)
-    except MediaError as error:
-        if sample.candidate is not None and not isinstance(error, NonFiniteError):
+    except SampleError as error:
+        if not _is_policys_fault(sample, error):
             raise
         _check_given(sample, sampling)
         raise ForfeitError(str(error)) from error
@@ -92,6 +96,13 @@ class Steering:
             return lambda outcome: outcome
         judge = self._weighted(tuple(sorted(weights.items())))
         return lambda outcome: Outcome(verdict=judge.rescore(outcome.verdict), forfeit=outcome.forfeit)
+
+
+def _is_policys_fault(sample: Sample, error: SampleError) -> bool:
+    if sample.response is None:
+        return isinstance(error, NonFiniteError if sample.candidate is not None else MediaError)
+    check_sample(replace(sample, response=""))
+    return len(sample.response) > MAX_RESPONSE
 
 
 def _check_given(sample: Sample, sampling: Sampling) -> None:

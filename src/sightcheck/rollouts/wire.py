@@ -28,6 +28,8 @@ class _Sample(Record):
     mask: Index | None = None
     task: Task | None = None
     rubrics: Annotated[list[Rubric], Field(max_length=MAX_RUBRICS)] | None = None
+    response: str | None = None
+    action: str | None = None
 
 
 class _Request(Record):
@@ -52,6 +54,8 @@ def pack(samples: Sequence[Sample], weights: Mapping[str, float]) -> bytes:
             "mask": place(sample.mask),
             "task": sample.task,
             "rubrics": sample.rubrics,
+            # Left out otherwise, so that a server from before responses still takes pictures.
+            **({} if sample.response is None else {"response": sample.response, "action": sample.action}),
         }
         for sample in samples
     ]
@@ -77,6 +81,8 @@ def unpack(body: bytes) -> tuple[list[Sample], dict[str, float]]:
             media(row.mask),
             row.task,
             row.rubrics,
+            row.response,
+            row.action,
         )
         for row in request.samples
     ]

@@ -55,6 +55,14 @@ class Row:
         """Whether this is a preference row, with two candidates."""
         return self.get("candidate_a") is not None or self.get("candidate_b") is not None
 
+    @property
+    def response(self) -> Any:
+        """The text to judge, which may be empty. Beside a candidate it is only another column."""
+        if self.is_pair or self.get("candidate") is not None:
+            return None
+        value = self.fields.get(self.names.get("response"))  # type: ignore[arg-type]
+        return value if isinstance(value, str) and "candidate" not in self.names else self.get("response")
+
     def samples(self) -> list[Sample]:
         """One sample, or two for a preference row. Raises SampleError, with the line, for a bad row."""
         try:
@@ -72,12 +80,15 @@ class Row:
             raise ValueError(f"task {task!r} is not one of {', '.join(_TASKS)}; --column task= ignores it")
         sources, references, mask = self._media("source"), self._media("references"), self._one("mask")
         rubrics = cells.rubrics(self.get("rubrics"))
+        if (response := self.response) is not None:
+            given = sources, references, mask, task, rubrics
+            return [Sample(instruction.strip(), None, *given, response, self.get("action"))]
         samples = []
         for name in ("candidate_a", "candidate_b") if self.is_pair else ("candidate",):
             candidate = self._one(name)
             if candidate is None and self.need_candidate:
-                text = "; a text response cannot be judged yet" if self.get("response") else ""
-                raise ValueError(f"no {name}{text}")
+                either = "candidate" not in self.names and not self.is_pair
+                raise ValueError("no candidate or response" if either else f"no {name}")
             samples.append(Sample(instruction.strip(), candidate, sources, references, mask, task, rubrics))
         return samples
 
