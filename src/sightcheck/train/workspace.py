@@ -42,6 +42,8 @@ class Workspace:
         require_extra()
         self.output, self.folder = output, output / "training"
         self.logs, self.checkpoint = self.folder / "logs", self.folder / "checkpoint.safetensors"
+        self.features = self.folder / "features"
+        """For what can be computed again. It goes when the run ends."""
         self._record = self.folder / "run.json"
         self._identity = {name: digest(value) for name, value in identity.items()}
 
@@ -72,6 +74,7 @@ class Workspace:
             yield self
             if self.finished:
                 self.checkpoint.unlink(missing_ok=True)
+                shutil.rmtree(self.features, ignore_errors=True)
 
     def _check(self) -> bool:
         """Whether this run has begun here. Another that stopped before it made anything gives way."""
@@ -88,7 +91,7 @@ class Workspace:
                 raise UsageError(f"{self.output} is not empty. Choose another output.") from None
             return False
         changed = sorted(k for k in {*earlier, *self._identity} if earlier.get(k) != self._identity.get(k))
-        if changed and set(found) - {self.logs}:
+        if changed and set(found) - {self.logs, self.features}:
             raise UsageError(
                 f"{self.output} holds a run that differs in: {', '.join(changed)}. "
                 "Repeat that run's command to go on with it, or choose another output."
