@@ -5,6 +5,7 @@ import sys
 import typer
 
 from sightcheck.cli.align import align, rollback
+from sightcheck.cli.distill import distill
 from sightcheck.cli.doctor import doctor
 from sightcheck.cli.eval import evaluate_dataset
 from sightcheck.cli.filter import filter_dataset
@@ -13,6 +14,7 @@ from sightcheck.cli.review import review
 from sightcheck.cli.rubrics import rubrics
 from sightcheck.cli.score import compare, demo, score
 from sightcheck.cli.serve import serve
+from sightcheck.cli.train import train
 from sightcheck.errors import SightcheckError
 
 app = typer.Typer(
@@ -32,6 +34,8 @@ app.command()(report)
 app.command()(review)
 app.command()(align)
 app.command()(rollback)
+app.command()(distill)
+app.command()(train)
 app.command()(serve)
 app.command()(doctor)
 

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from typing import Protocol, cast
 
 from sightcheck.errors import UsageError
-from sightcheck.experts._encoders import embed, encoders_fingerprint, match, project
+from sightcheck.experts._encoders import embed, embed_caption, encoders_fingerprint, match, project
 from sightcheck.experts._locate import changes, key_frames, locate
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
@@ -16,6 +16,7 @@ __all__ = [
     "Expert",
     "changes",
     "embed",
+    "embed_caption",
     "encoders_fingerprint",
     "expert_names",
     "key_frames",

@@ -24,9 +24,9 @@ _lock = threading.Lock()
 class _Picture:
     """A still that is equal to any other with the same pixels, so that it can key a memory cache."""
 
-    def __init__(self, media: Media) -> None:
-        self.digest = media.digest
-        self.pixels = cv2.resize(media.frames[0], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    def __init__(self, media: Media, side: int = SIDE) -> None:
+        self.digest = media.digest if side == SIDE else f"{media.digest} at {side}"
+        self.pixels = cv2.resize(media.frames[0], (side, side), interpolation=cv2.INTER_AREA)
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -44,7 +44,7 @@ def match(picture: Media, caption: str) -> float:
 
     def measure() -> float:
         model = _model(SIGLIP)
-        cosine = float(embed(picture) @ _embed_caption(caption.lower()))
+        cosine = float(embed(picture) @ embed_caption(caption))
         logit = cosine * float(model.logit_scale.float().exp()) + float(model.logit_bias)
         # SigLIP met thousands of wrong captions for each right one, so its own odds are harsh.
         return (logit + 6) / 2
@@ -52,9 +52,13 @@ def match(picture: Media, caption: str) -> float:
     return shared_cache().remember(digest("match", encoders_fingerprint(), picture.digest, caption), measure)
 
 
-def embed(picture: Media) -> NDArray[np.float32]:
-    """SigLIP's unit vector for a picture."""
-    return _embed_picture(_Picture(picture))
+def embed(picture: Media, side: int = SIDE) -> NDArray[np.float32]:
+    """SigLIP's unit vector for a picture. Its cost follows the square of `side`."""
+    return _embed_picture(_Picture(picture, side))
+
+
+def embed_caption(caption: str) -> NDArray[np.float32]:
+    return _embed_caption(caption.lower())
 
 
 def project(picture: Media, direction: str) -> float:
@@ -77,7 +81,10 @@ def patches(picture: Media) -> NDArray[np.float32]:
 def _embed_picture(picture: _Picture) -> NDArray[np.float32]:
     model = _model(SIGLIP)
     with _lock, _prepacked():
-        output = model.get_image_features(pixel_values=_tensor(picture.pixels / 127.5 - 1, model))
+        output = model.get_image_features(
+            pixel_values=_tensor(picture.pixels / 127.5 - 1, model),
+            interpolate_pos_encoding=len(picture.pixels) != SIDE,
+        )
     return _unit(output.pooler_output[0])
 
 

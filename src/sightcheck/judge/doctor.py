@@ -17,6 +17,7 @@ from sightcheck.media import Media
 from sightcheck.models import Ask, Model
 from sightcheck.models.local import LocalModel
 from sightcheck.models.remote import RemoteModel
+from sightcheck.student import Student
 
 _PACKAGES = ("sightcheck", "torch", "transformers", "av", "rapidocr", "openai")
 _EXTRAS = {"gemini": "google-genai", "ray": "ray"}
@@ -48,7 +49,7 @@ def check_judge(judge: Judge) -> Iterator[Check]:
     """Each check as soon as it is made, since a model on a CPU takes a while."""
     yield from _describe(judge)
     try:
-        yield from check_answers(judge.model)
+        yield from () if isinstance(judge.model, Student) else check_answers(judge.model)
     except SampleError as error:
         yield Check("Answers", str(error), False)
     yield from _check_examples(judge)
@@ -62,6 +63,8 @@ def _describe(judge: Judge) -> Iterator[Check]:
     model = judge.model
     if isinstance(model, LocalModel):
         yield Check("Model", f"{model.name} on {model.device} in {model.precision}")
+    elif isinstance(model, Student):
+        yield Check("Model", f"a student of {' and '.join(model.tasks)}")
     elif isinstance(model, RemoteModel):
         for server in model.servers:
             yield Check("Model", f"{server.model} at {server.address.url} ({server.kind})")
@@ -107,6 +110,10 @@ def _prefix_cache(share: float) -> Check:
 
 
 def _check_examples(judge: Judge) -> Iterator[Check]:
+    if judge.folder.task:
+        return  # The examples are pictures and clips.
+    if isinstance(judge.model, Student):
+        return  # It knows only its own pool's kind of sample. Its card says how well.
     fresh = Judge(judge.folder, cast(Model, _NeverCached(judge.model)), judge.writer_model)
     for example in examples():
         (verdict,) = fresh.score_batch([example.sample])

@@ -19,6 +19,7 @@ from sightcheck.judge.together import batches_at_once, together
 from sightcheck.media import Media, Sampling, Scene, decode, load
 from sightcheck.models import Model, is_hosted, load_model
 from sightcheck.rubrics import Brief, Writer, write_built_in
+from sightcheck.student import Student, is_student
 from sightcheck.types import Action, Answer, MediaInput, Rubric, Sample, Task, Use, Verdict
 
 PATH_VERSION = 1
@@ -61,7 +62,10 @@ class Judge:
         )
         if model is None or isinstance(model, str):
             name = model or named_by_folder(folder.model, judge)
-            model = load_model(name, base_url=base_url, layout=folder.layout, **runtime)
+            if name and not base_url and is_student(name):
+                model = Student(name)
+            else:
+                model = load_model(name, base_url=base_url, layout=folder.layout, **runtime)
 
         if writer is None and writer_base_url is None:
             writer = named_by_folder(folder.writer, judge)
@@ -132,6 +136,7 @@ class Judge:
             self._writer(self.folder.tasks[0]).fingerprint,
             {name: expert.VERSION for name, expert in self._experts.items()},
             [encoders_fingerprint(), close_look.SYSTEM, arbiter.SYSTEM, orchestrator.PROMPTS],
+            *([reasoning.VERSION] if self.folder.task else []),
         )
 
     @cached_property

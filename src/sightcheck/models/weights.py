@@ -51,7 +51,7 @@ def model_revision(name: str) -> str:
     if not Path(name).expanduser().is_dir():
         return folder.name
     files = sorted(path for pattern in _WANTED for path in folder.glob(pattern))
-    return digest([(path.name, _content(path)) for path in files])
+    return digest([(path.name, file_digest(path)) for path in files])
 
 
 def pick_device(device: str | None = None) -> str:
@@ -136,7 +136,7 @@ def _loading(name: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _content(path: Path) -> str:
+def file_digest(path: Path) -> str:
     """Weights take seconds to read, so that is done once for each state of a file."""
 
     def read() -> str:

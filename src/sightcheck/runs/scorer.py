@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from sightcheck import media
 from sightcheck.errors import SampleError
 from sightcheck.runs.decoders import Decode, Decoders, attempt
+from sightcheck.runs.faults import score_apart
 from sightcheck.types import Sample, Verdict
 
 if TYPE_CHECKING:
@@ -42,12 +43,14 @@ class Scorer:
 
     def score(self, jobs: Iterable[Job]) -> Iterator[Scored]:
         """A batch at a time. The next batch is decoded while the model reads this one."""
-        size, workers = self.judge.batch_size, self.settings.workers
-        decoded = ahead(self._decode, jobs, workers, size + workers) if workers else map(self._decode, jobs)
-        batches, threads = batched(decoded, size), self.judge.batches_at_once
+        batches, threads = batched(self.decode(jobs), self.judge.batch_size), self.judge.batches_at_once
         yield from (
             ahead(self._score, batches, threads, threads - 1) if threads > 1 else map(self._score, batches)
         )
+
+    def decode(self, jobs: Iterable[Job]) -> Iterator[tuple[int, media.Scene | SampleError]]:
+        size, workers = self.judge.batch_size, self.settings.workers
+        return ahead(self._decode, jobs, workers, size + workers) if workers else map(self._decode, jobs)
 
     @property
     def usage(self) -> Counter[str]:
@@ -58,7 +61,7 @@ class Scorer:
 
     def _score(self, batch: list[tuple[int, media.Scene | SampleError]]) -> Scored:
         positions, scenes = zip(*batch, strict=True)
-        verdicts = self.judge.score_scenes(scenes, stop_early=self.settings.stop_early)
+        verdicts = score_apart(self.judge, scenes, self.settings.stop_early)
         return list(zip(positions, verdicts, strict=True))
 
     def _decode(self, job: Job) -> tuple[int, media.Scene | SampleError]:

@@ -9,6 +9,7 @@ from sightcheck.judge import Judge
 from sightcheck.media import Media
 from sightcheck.models import Ask
 from sightcheck.models.weights import gpu_memory, pick_device
+from sightcheck.student import Student
 
 
 def cap_memory(devices: Sequence[str | None], gib: float) -> None:
@@ -25,6 +26,9 @@ def cap_memory(devices: Sequence[str | None], gib: float) -> None:
 
 def warm_up(judge: Judge) -> None:
     """Loads the weights or probes the model's server, so that a wrong model fails now and not in training."""
+    if isinstance(judge.model, Student):
+        judge.model.warm_up()
+        return
     [answer] = judge.model.ask([Ask([Media([np.full((64, 64, 3), 128, np.uint8)])], ["Is it grey?"])])
     if isinstance(answer, SampleError):
         raise ModelUnavailableError(f"{judge.model.name} cannot answer a first question: {answer}")
