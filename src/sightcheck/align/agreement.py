@@ -35,7 +35,10 @@ def tabulate(labels: Sequence[Label], said: Said) -> Array:
         met = {question for question, answer in label.rubrics.items() if answer}
         unmet = label.rubrics.keys() - met
         preferred = {"a": 1, "b": 0}.get(label.preference or "")
-        counts = len(met), len(met - failed), len(unmet), len(unmet & failed)
+        counts = np.array([len(met), len(met - failed), len(unmet), len(unmet & failed)], float)
+        for name, rating in label.ratings.items():
+            if (found := verdicts[0].categories.get(name)) is not None:
+                counts += rating, rating * (found >= 0.5), 1 - rating, (1 - rating) * (found < 0.5)
         kept = KEPT[verdicts[0].decision]
         rows.append((scores[0], scores[-1], kept, label.rating, label.usable, preferred, *counts))
     return np.array(rows, float).reshape(-1, len(COLUMNS))

@@ -112,7 +112,7 @@ class Aligner:
             return search
         root = search.best.folder
         survey = self.survey if root == self.folder else Survey(self.scores, root)
-        if "experts" in proposers:
+        if "experts" in proposers and not root.task:
             search.run(Experts(survey))
         return search.run(Fits(survey, [name for name in FITS if name in proposers]))
 
@@ -149,7 +149,8 @@ def check_labels(labels: Sequence[Label], tested: bool = False) -> None:
             "A label is a `rating`, `usable`, `preference` or labelled `rubrics`; name yours as in "
             "--column rating=YOUR_COLUMN, or --column rating=ratings.NAME."
         )
-    blank = Verdict(status="ok", score=0.5, decision="review")
+    rated = {name: 0.5 for label in new for name in label.ratings}
+    blank = Verdict(status="ok", score=0.5, decision="review", categories=rated)
     if not measure(tabulate(new, [[blank]] * len(new))):
         raise UsageError("The labels all say the same. A judge needs good and bad cases to learn from.")
 

@@ -49,7 +49,7 @@ def on_offer(folder: JudgeFolder, task: Task) -> list[Standard]:
         held, route = folder.handbook(task).find(standard.name), folder.routes.get(standard.route)
         return not (held and held.applies_to(task)) and (route is None or route.criteria == (standard.name,))
 
-    return list(filter(is_free, standards()))
+    return [] if folder.task else list(filter(is_free, standards()))
 
 
 def with_standards(folder: JudgeFolder, tasks: Iterable[Task], chosen: Sequence[Standard]) -> JudgeFolder:

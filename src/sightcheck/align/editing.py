@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sightcheck.judge import JudgeFolder
 from sightcheck.judge.folder import Kind, Route
+from sightcheck.judge.formula import Formula
 from sightcheck.rubrics import Criterion
 
 
@@ -33,7 +34,7 @@ def with_formula(
     folder: JudgeFolder, kind: Kind, weights: Mapping[str, float] | None = None, gates: Sequence[str] = ()
 ) -> JudgeFolder:
     """These weights in place of the old ones, and these gates beside the old ones."""
-    old = folder.formula("image-edit" if kind == "editing" else "text-to-image")
+    old = folder.formulas.get(kind) or Formula()
     changes = {
         "weights": old.weights | dict(weights or {}),
         "gates": tuple(dict.fromkeys([*old.gates, *gates])),

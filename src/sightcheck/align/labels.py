@@ -12,6 +12,7 @@ from sightcheck.align.calibrate import USABLE
 from sightcheck.cache import digest
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.media import content_digest, sample_digest
+from sightcheck.responses import action_text
 from sightcheck.runs import Dataset, Row, cells, formats
 from sightcheck.types import Sample
 
@@ -33,6 +34,8 @@ class Label:
     preference: cells.Preference | None = None
     rubrics: Mapping[str, bool] = field(default_factory=dict)
     """The right answers, by question."""
+    ratings: Mapping[str, float] = field(default_factory=dict)
+    """Of a response, by dimension, in 0..1."""
     note: str = ""
     clarifications: Mapping[str, str] = field(default_factory=dict)
     """What a criterion should mean, by its name."""
@@ -49,7 +52,7 @@ class Label:
 
     @property
     def says(self) -> tuple[object, ...]:
-        return self.rating, self.usable, self.preference, dict(self.rubrics)
+        return self.rating, self.usable, self.preference, {**self.rubrics, **self.ratings}
 
     @property
     def mark(self) -> str:
@@ -67,8 +70,10 @@ class Label:
             return self.usable
         if self.rating is not None:
             return self.rating >= USABLE
-        if not all(self.rubrics.values()):
+        if not all(self.rubrics.values()) or min(self.ratings.values(), default=1) < 0.5:
             return False
+        if self.ratings:
+            return True
         own = self.samples[0].rubrics
         return True if own and all(rubric.question in self.rubrics for rubric in own) else None
 
@@ -96,10 +101,9 @@ def read_labels(
             ratings = [rating for _, rating in rows if rating is not None]
             low, high = found.scales[path] = _scale(ratings, None if reviewed else scale)
             latest = {cells.name(row.fields.get("label_of")) or row.number: (row, r) for row, r in rows}
-            read = [
-                _label(row, None if r is None else (r - low) / (high - low), f"{path}, line {row.line}")
-                for row, r in latest.values()
-            ]
+            by_dimension = [n for row, _ in rows if row.response is not None for n in row.ratings.values()]
+            scales = (low, high), _scale(by_dimension, None)
+            read = [_label(row, r, scales, f"{path}, line {row.line}") for row, r in latest.values()]
         except UsageError as error:
             raise UsageError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
         labels = [each for each in read if isinstance(each, Label)]
@@ -171,7 +175,13 @@ def _scale(ratings: Sequence[float], given: tuple[float, float] | None) -> tuple
     return given
 
 
-def _label(row: Row, rating: float | None, origin: str) -> Label | str | None:
+def _share(rating: float, scale: tuple[float, float]) -> float:
+    return (rating - scale[0]) / (scale[1] - scale[0])
+
+
+def _label(
+    row: Row, rating: float | None, scales: Sequence[tuple[float, float]], origin: str
+) -> Label | str | None:
     """The label, or why its row cannot be scored, or None for a row that says nothing."""
     if row.error:
         return f"{origin} is {row.error}"
@@ -181,13 +191,24 @@ def _label(row: Row, rating: float | None, origin: str) -> Label | str | None:
     answers = {rubric.question: rubric.label for rubric in row.rubrics or () if rubric.label is not None}
     if isinstance(stored := row.fields.get("rubric_labels"), dict):
         answers |= stored
+    ratings: dict[str, float] = {}
+    if row.response is not None:
+        # A dimension keeps its label however its question is reworded.
+        for rubric in (
+            each for each in row.rubrics or () if each.category != "Custom" and each.label is not None
+        ):
+            ratings[rubric.category] = min(
+                ratings.get(rubric.category, 1.0), float(answers.pop(rubric.question, 1))
+            )
+        ratings |= {name: _share(value, scales[1]) for name, value in row.ratings.items()}
     label = Label(
         samples=(),
         group=row.group or "",
-        rating=None if row.is_pair else rating,
+        rating=None if row.is_pair or rating is None else _share(rating, scales[0]),
         usable=None if row.is_pair else row.usable,
         preference=row.preference if row.is_pair else None,
         rubrics={} if row.is_pair else answers,
+        ratings=ratings,
         note=row.note,
         clarifications={name: str(text) for name, text in clarifications.items() if text},
         batch=cells.name(row.fields.get("batch")) or "",
@@ -208,6 +229,8 @@ def _label(row: Row, rating: float | None, origin: str) -> Label | str | None:
 def _as_scored(sample: Sample, row: Row) -> Sample:
     """A reviewed row's rubrics are the judge's, which must stay free to change. Others are the user's."""
     rubrics = sample.rubrics or ()
+    if sample.response is not None:  # The judge's own are asked in any case.
+        rubrics = [each for each in rubrics if each.criterion == "Custom"]
     if not rubrics or ("label_of" in row.fields and all(each.criterion != "Custom" for each in rubrics)):
         return replace(sample, rubrics=None)
     return replace(sample, rubrics=[rubric.model_copy(update={"label": None}) for rubric in rubrics])
@@ -230,6 +253,8 @@ def _fields(label: Label) -> dict[str, Any]:
         "references": [stored(each) for each in sample.references],
         "mask": stored(sample.mask),
         **{name: stored(each.candidate) for name, each in zip(names, label.samples, strict=True)},
+        "action": None if sample.response is None else action_text(sample.action),
+        "ratings": dict(label.ratings),
         "rubrics": [rubric.model_dump() for rubric in sample.rubrics or ()],
         "rubric_labels": dict(label.rubrics),
         "clarifications": dict(label.clarifications),
@@ -238,4 +263,5 @@ def _fields(label: Label) -> dict[str, Any]:
             for name in ("group", "batch", "rating", "usable", "preference", "note")
         },
     }
-    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+    given = {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+    return given if sample.response is None else given | {"response": sample.response}

@@ -95,6 +95,8 @@ def write_operators(
     model: Model, labels: Sequence[Label], sampling: Sampling, count: int, sandbox: Sandbox, seed: int = 0
 ) -> Iterator[Operator]:
     """Up to `count` tries, ending at one that passes detection and false alarms on both sides of a split."""
+    if any(label.samples[0].response is not None for label in labels):
+        raise UsageError("Operators measure pictures and sound, so they cannot be written for responses.")
     sandbox.check()
     model = remembering(model, replies=True)
     with tempfile.TemporaryDirectory() as folder:

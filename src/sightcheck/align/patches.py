@@ -63,7 +63,7 @@ class Scope:
 
     schema = Patch
     system = (
-        "You revise the handbook of a verifier for generated images and video, so that it agrees with the "
+        "You revise the handbook of a verifier for {judged}, so that it agrees with the "
         "people who labelled the cases. Find what the wrongly judged cases have in common, and fix that with "
         f"the smallest patch: add, delete, reword, split or merge criteria, in at most {MOST_EDITS} edits. "
         "Do not break the cases judged rightly. Write for samples that you have not seen: never describe one "
@@ -94,10 +94,10 @@ class Scope:
         if folder in self.versions:
             raise ValueError("the patch changes nothing, or leads to a version that has been tried")
         Handbook.model_validate(self._handbook(folder).model_dump())
-        return folder
+        return folder.changed() if folder.task else folder  # which checks that every dimension is asked
 
     def _handbook(self, folder: JudgeFolder) -> Handbook:
-        return folder.editing if self.kind == "editing" else folder.generation
+        return folder.handbooks[self.kind]
 
     def _fixed(self, folder: JudgeFolder) -> set[str]:
         """Gates and measurements guard against faults that a hundred labels may not show."""
@@ -134,7 +134,9 @@ class Scope:
         # Fixed probes would go on asking the old thing, whatever a standing criterion now says.
         heirs = {each.name: not each.question for each in new}
         routes = {
-            name: route.model_copy(update={"criteria": _inherited(route.criteria, heirs)})
+            name: route.model_copy(
+                update={"criteria": _inherited(route.criteria, heirs, edit.old if route.checks else None)}
+            )
             for name, route in folder.routes.items()
             if set(edit.old) & set(route.criteria)
         }
@@ -145,7 +147,10 @@ class Scope:
         taken = {c.name for c in criteria} | {name for r in folder.routes.values() for name in r.criteria}
         if draft.name in taken - set(edit.old):
             raise ValueError(f"the name {draft.name!r} is taken")
-        if draft.category not in (categories := {criterion.category for criterion in criteria}):
+        categories = (
+            set(folder.formula(folder.task).dimensions) if folder.task else {c.category for c in criteria}
+        )
+        if draft.category not in categories:
             raise ValueError(f"the category must be one of {', '.join(sorted(categories))}")
         if not (draft.question or self.has_writer):
             raise ValueError(f"{draft.name} needs a question, or it would never be asked")
@@ -163,7 +168,11 @@ def check_general(text: str, instructions: Sequence[str]) -> None:
             raise ValueError(f"it quotes one case, {instruction!r:.80}; write what holds for any sample")
 
 
-def _inherited(criteria: Sequence[str], heirs: dict[str, bool]) -> tuple[str, ...]:
+def _inherited(
+    criteria: Sequence[str], heirs: dict[str, bool], replaced: Sequence[str] | None
+) -> tuple[str, ...]:
+    if replaced is not None:  # A dimension's checks go on beside its first heir.
+        return (*(name for name in criteria if name not in replaced), *list(heirs)[:1])
     return tuple(name for name in dict.fromkeys([*criteria, *heirs]) if heirs.get(name, True))
 
 

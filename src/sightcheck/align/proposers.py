@@ -23,7 +23,10 @@ FITS: dict[str, tuple[Step, ...]] = {
     "weights": (Fitting.weights, Fitting.thresholds),
 }
 """They are rivals: each starts from the same folder, to which `bank` first adds standards."""
+FOR_RESPONSES: dict[str, tuple[Step, ...]] = {"dimensions": (Fitting.scales, Fitting.thresholds)}
+"""A judge of responses keeps its formula."""
 DESCRIPTIONS = {
+    "dimensions": "fit each dimension's scale, and thresholds",
     "bank": "add {}, and fit",
     "pools": "fit wordings and views, category weights and thresholds",
     "halfway": "move wordings and views halfway to their fit, and fit thresholds",
@@ -42,13 +45,14 @@ class Fits:
 
     def __call__(self, search: Search) -> Iterator[Proposal]:
         start, train = search.best.folder, search.gate.train
-        for name in self.names:
+        fits = FOR_RESPONSES if start.task else {name: FITS[name] for name in self.names}
+        for name, steps in fits.items():
             base = fit(self.survey, start, [Fitting.standards], train) if name == "bank" else start
             if name == "bank" and base == start:
                 continue
             what = DESCRIPTIONS[name].format(", ".join(_standards_added(start, base)))
             for importance in (1.0, FOR_EARLIER_BATCHES):
-                refit = partial(fit, self.survey, base, FITS[name], importance=importance)
+                refit = partial(fit, self.survey, base, steps, importance=importance)
                 if (folder := refit(train)) == start:
                     break
                 yield Proposal(name, what, Version(folder, self.survey, refit))
@@ -102,5 +106,5 @@ def fit(
 
 
 def _standards_added(old: JudgeFolder, new: JudgeFolder) -> list[str]:
-    books = ((old.editing, new.editing), (old.generation, new.generation))
+    books = list(zip(old.handbooks.values(), new.handbooks.values(), strict=True))
     return [s.name for s in bank.standards() if any(a.find(s.name) != b.find(s.name) for a, b in books)]

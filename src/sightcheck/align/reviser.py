@@ -22,6 +22,7 @@ from sightcheck.judge.views import Views
 from sightcheck.media import Sampling, decode
 from sightcheck.models import Model, Part
 from sightcheck.models.structured import generate_json
+from sightcheck.responses import action_text
 from sightcheck.types import Sample, Verdict
 
 WRONG, RIGHT = 4, 2
@@ -64,9 +65,11 @@ class Reviser:
     def _propose(self, subject: str, search: Search, cases: Sequence[Case]) -> Proposal:
         folders = [version.folder for version in search.versions]
         kind: Kind = kind_of(cases[0].verdicts[0].task or "image-edit")
-        instructions = [label.samples[0].instruction for label in search.gate.train]
+        samples = [label.samples[0] for label in search.gate.train]
+        instructions = [text for each in samples for text in (each.instruction, each.response) if text]
+        has_writer = self.judge.writer_model is not None and kind != "reasoning"
         scope: Any = (  # the two scopes are alike, but each takes its own schema
-            patches.Scope(folders, kind, instructions, has_writer=self.judge.writer_model is not None)
+            patches.Scope(folders, kind, instructions, has_writer=has_writer)
             if subject == "handbook"
             else skills.Scope(folders[-1], instructions)
         )
@@ -75,8 +78,12 @@ class Reviser:
             _background(search),
             *(p for n, c in enumerate(cases, 1) for p in _file(n, c)),
         ]
+        judged = (
+            "an agent's reasoning about what it sees" if kind == "reasoning" else "generated images and video"
+        )
+        system = scope.system.format(judged=judged)
         reply = generate_json(
-            self.model, prompt, scope.schema, system=scope.system, validate=scope.apply, max_tokens=4096
+            self.model, prompt, scope.schema, system=system, validate=scope.apply, max_tokens=4096
         )
         return Proposal(subject, reply.summary(), Version(scope.apply(reply), search.versions[0].score))
 
@@ -115,6 +122,7 @@ def _error(label: Label, verdicts: Sequence[Verdict]) -> float:
         return float(a != b and (a - b) * ((verdicts[0].score or 0) - (verdicts[1].score or 0)) <= 0)
     failed = {answer.question for answer in verdicts[0].failed}
     misjudged = any((question in failed) == met for question, met in label.rubrics.items())
+    misjudged |= any(abs(verdicts[0].categories.get(name, n) - n) > 0.5 for name, n in label.ratings.items())
     return float(misjudged or label.usable not in (None, verdicts[0].decision == "keep"))
 
 
@@ -134,8 +142,15 @@ def _file(number: int, case: Case) -> list[Part]:
     label = case.label
     person = {"rating": label.rating, "usable": label.usable, "preference": label.preference}
     person |= {"rubrics": dict(label.rubrics) or None, "note": label.note[:LONGEST_NOTE] or None}  # type: ignore[dict-item]
+    first = label.samples[0]
+    person |= {"dimensions": dict(label.ratings) or None}  # type: ignore[dict-item]
     facts = {
-        "instruction": label.samples[0].instruction,
+        "instruction": first.instruction,
+        **(
+            {}
+            if first.response is None
+            else {"response": first.response, "action": action_text(first.action)}
+        ),
         "person": {name: value for name, value in person.items() if value is not None},
         "judge": [_reasoning(verdict) for verdict in case.verdicts],
     }

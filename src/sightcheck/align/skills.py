@@ -43,7 +43,7 @@ class Scope:
 
     schema = Revision
     system = (
-        "You keep the library of a verifier for generated images and video, so that it agrees with those "
+        "You keep the library of a verifier for {judged}, so that it agrees with those "
         "who labelled the cases. A Skill is a Markdown guide to judging, with rules and examples. "
         "A Tool is a "
         "written procedure that the model carries out on the pictures; it is never code. Compare the wrong "

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import get_args
 
 from sightcheck.align import bank
 from sightcheck.align.agreement import Said
@@ -22,9 +21,8 @@ from sightcheck.judge.measuring import measure
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
 from sightcheck.rubrics import write_built_in
-from sightcheck.types import REASONING, Answer, Task, Verdict
+from sightcheck.types import Answer, Task, Verdict
 
-TASKS: tuple[Task, ...] = tuple(task for task in get_args(Task) if task not in REASONING)
 TRIED = "Tried: "
 """Starts the category of an answer that comes from an expert on trial."""
 
@@ -34,8 +32,9 @@ class Survey:
 
     def __init__(self, scores: Scores, root: JudgeFolder) -> None:
         self.scores, self.root = scores, root
-        self.trials = {task: trials(root, task) for task in TASKS}
-        self._surveyor = _Surveyor(scores.judge.with_folder(root), self.trials)
+        self.trials = {task: [] if root.task else trials(root, task) for task in root.tasks}
+        judge = scores.judge.with_folder(root)
+        self._surveyor = judge if root.task else _Surveyor(judge, self.trials)  # Responses have no bank.
         self._replayed = lru_cache(maxsize=16)(lambda fingerprint: dict[tuple[str, ...], list[Verdict]]())
 
     @property
@@ -52,7 +51,7 @@ class Survey:
 
     def asked(self, folder: JudgeFolder, labels: Sequence[Label]) -> Said:
         """As `raw`, with only the rubrics that the folder would ask."""
-        absent = {task: {each.name for each in bank.on_offer(folder, task)} for task in TASKS}
+        absent = {task: {each.name for each in bank.on_offer(folder, task)} for task in folder.tasks}
         return [[self._asked_by(folder, verdict, absent) for verdict in each] for each in self.raw(labels)]
 
     def replay(self, folder: JudgeFolder, labels: Sequence[Label]) -> Said:
@@ -96,12 +95,12 @@ class _Surveyor(Judge):
     """The root judge with every standard added. Its answers also hold what each probe and expert found."""
 
     def __init__(self, root: Judge, on_trial: dict[Task, list[Trial]]) -> None:
-        wide = bank.with_standards(root.folder, TASKS, bank.standards())
+        wide = bank.with_standards(root.folder, root.folder.tasks, bank.standards())
         wide = wide.model_copy(update={"setting": "v1"}) if wide.setting == "v4" else wide
         super().__init__(wide, root.model, root.writer_model)
         self._root, self._trials = root, on_trial
         self._banked = with_own_question(root.with_folder(wide))
-        for task in TASKS:
+        for task in wide.tasks:
             self._banked = with_bank(self._banked, task)
 
     @cached_property

@@ -13,6 +13,7 @@ from sightcheck.align.calibrate import bank as offered_probes
 from sightcheck.align.editing import with_formula
 from sightcheck.align.fit import Floats, fit_thresholds
 from sightcheck.align.labels import Label
+from sightcheck.align.scales import fit_scales
 from sightcheck.align.scoring import sees_one_picture
 from sightcheck.align.survey import Survey, with_own_question
 from sightcheck.judge import Judge, JudgeFolder
@@ -88,6 +89,16 @@ class Fitting:
         pools = {route: _halfway(olds[route], pool) for route, pool in after.pools.items()}
         return with_calibration(new, self.task, after.model_copy(update={"pools": pools})).folder
 
+    def scales(self, folder: JudgeFolder) -> JudgeFolder:
+        if folder.setting == "single":
+            return folder
+        judge = self._judge(folder)
+        old = judge.calibration(self.task) or TaskCalibration(thresholds=Thresholds(keep=GOOD, reject=BAD))
+        scales = fit_scales(folder, self._said(folder), self.labels, self._targets(), self._importance())
+        return with_calibration(
+            judge, self.task, old.model_copy(update={"scales": old.scales | scales})
+        ).folder
+
     def weights(self, folder: JudgeFolder) -> JudgeFolder:
         formula = folder.formula(self.task)
         weights = fit_weights(formula, self._said(folder), self._targets(), self._importance())
@@ -123,8 +134,8 @@ class Fitting:
         if folder.thresholds or folder.setting == "single":
             return folder.model_copy(update={"thresholds": fitted})
         judge = self._judge(folder)
-        pools = old.pools if (old := judge.calibration(self.task)) else {}
-        return with_calibration(judge, self.task, TaskCalibration(thresholds=fitted, pools=pools)).folder
+        old = judge.calibration(self.task) or TaskCalibration(thresholds=fitted)
+        return with_calibration(judge, self.task, old.model_copy(update={"thresholds": fitted})).folder
 
     def _judge(self, folder: JudgeFolder) -> Judge:
         return self.survey.scores.judge.with_folder(folder)

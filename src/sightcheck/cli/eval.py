@@ -119,7 +119,10 @@ def _eval_row(name: str, row: "Row", verdicts: list["Verdict"]) -> "EvalRow":
 
     samples = readable_samples(row)
     sources = [_name(source) for source in samples[0].sources] if samples else []
-    candidates = [_name(sample.candidate) for sample in samples]
+    candidates = [
+        _name(each.candidate) if each.response is None else digest(str(each.response), str(each.action))
+        for each in samples
+    ]
     instruction = samples[0].instruction if samples else None
     return EvalRow(
         name,

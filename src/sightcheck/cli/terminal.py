@@ -33,6 +33,8 @@ def headline(verdict: Verdict) -> Text:
 
 def show_verdict(verdict: Verdict) -> None:
     console.print(headline(verdict), plain(verdict.error or verdict.reason), sep="  ")
+    if verdict.explanation:
+        console.print(plain("  " + "  ".join(f"{name} {n:.2f}" for name, n in verdict.categories.items())))
     table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
     table.add_column(justify="right", no_wrap=True)
     table.add_column()

@@ -1,12 +1,13 @@
 """How one model's raw findings become probabilities that agree with people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 from pydantic import Field
 
 from sightcheck.judge.formula import Thresholds
-from sightcheck.types import Evidence, Record, Task
+from sightcheck.types import Evidence, Omitted, Record, Task
 
 MOST_LOG_ODDS = 12.0
 
@@ -23,10 +24,22 @@ class Pool(Record):
         return sigmoid(self.bias + self.offsets.get(criterion, 0) + found)
 
 
+class Scale(Record):
+    """A correction to the model's side of a rubric about a response, in log-odds."""
+
+    slope: float = Field(default=1.0, ge=0)
+    bias: float = 0.0
+
+    def probability(self, raw: float) -> float:
+        return sigmoid(self.slope * logit(raw) + self.bias)
+
+
 class TaskCalibration(Record):
     thresholds: Thresholds
     pools: dict[str, Pool] = {}
     """By route."""
+    scales: Annotated[dict[str, Scale], Omitted] = {}
+    """By criterion."""
 
 
 class Calibration(Record):
@@ -35,6 +48,11 @@ class Calibration(Record):
     bit_strings: bool = False
     """Whether it was fitted on bit strings, whose scale is not that of isolated probabilities."""
     tasks: dict[Task, TaskCalibration] = {}
+
+
+def all_hold(probabilities: Iterable[float]) -> float:
+    """The weakest, times the root of the next, and so on: each one counts, yet length alone costs little."""
+    return float(math.prod(p ** (0.5**n) for n, p in enumerate(sorted(probabilities)) if n < 64))
 
 
 def sigmoid(log_odds: float) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sightcheck.errors import SampleError
-from sightcheck.judge.calibration import Pool
+from sightcheck.judge.calibration import Pool, Scale, all_hold
 from sightcheck.judge.folder import Route
 from sightcheck.judge.probes import Probe
 from sightcheck.judge.views import Views
@@ -32,6 +32,7 @@ class Bundle:
     note: str = ""
     implied: bool = False
     """A pre-check that the user's own rubrics did not ask for. It is shown only when it fails."""
+    scale: Scale | None = None
 
     @property
     def experts_say(self) -> float | None:
@@ -42,7 +43,11 @@ class Bundle:
         if not self.probed:
             return None
         pool, criterion = self.pool, self.rubric.criterion
-        said = pool.probability(criterion, self.probed) if pool else self.probed[0].probability
+        said = (
+            pool.probability(criterion, self.probed) if pool else all_hold(e.probability for e in self.probed)
+        )
+        if self.scale and 0 < said < 1:  # A flat answer is a rule's, or certain.
+            said = self.scale.probability(said)
         if self.close_look:
             # A close look outweighs one direct answer, but not a calibrated pool of many.
             share = 0.25 if pool else 0.75

@@ -15,6 +15,7 @@ from sightcheck.judge.formula import Formula, Thresholds
 from sightcheck.judge.probes import Probe
 from sightcheck.media import Sampling
 from sightcheck.models import Layout, Model, is_hosted
+from sightcheck.responses import Move
 from sightcheck.rubrics import Handbook, Library
 from sightcheck.types import REASONING, Omitted, Record, Task
 
@@ -25,6 +26,17 @@ PARTS = ("editing", "generation", "reasoning", "routes", "probes", "calibration"
 
 Kind = Literal["editing", "generation", "reasoning"]
 Setting = Literal["single", "v1", "v4"]
+Check = Literal["claims", "decision", "hazards", "omissions", "cause", "progress"]
+
+
+class Lookout(Record):
+    """A thing that a one-picture model is asked to look for, since it cannot weigh a response itself."""
+
+    thing: str = Field(min_length=1)
+    forbids: tuple[Move, ...] = ()
+    """The actions that are unsafe while it is there."""
+    words: tuple[str, ...] = ()
+    """While it is there, a complete response uses one of these. With none, it need not be mentioned."""
 
 
 class Route(Record):
@@ -45,6 +57,8 @@ class Route(Record):
     """First in line for a close look."""
     defect: str = ""
     """What a close look searches for, as a question to which yes means that the rubric fails."""
+    checks: Annotated[tuple[Check, ...], Omitted] = ()
+    """How a rubric about a response is broken down. `probes` are then the ways to ask if a thing is there."""
 
 
 class JudgeFolder(Record):
@@ -72,6 +86,7 @@ class JudgeFolder(Record):
     reasoning: Annotated[Handbook | None, Omitted] = None
     routes: dict[str, Route] = {}
     probes: dict[str, Probe] = {}
+    lookouts: Annotated[tuple[Lookout, ...], Omitted] = ()
     calibration: Calibration | None = None
     library: Library = Library()
     """Kept in library/. A folder's own takes the place of the one that it extends."""

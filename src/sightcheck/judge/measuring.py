@@ -12,7 +12,7 @@ from sightcheck.types import Evidence, Rubric
 
 def measure(case: Case, cache: Cache, stop_early: bool) -> None:
     """Pre-checks first; with `stop_early`, a failed one leaves the rest unanswered."""
-    routed = [bundle for bundle in case.bundles if bundle.route.experts]
+    routed = [bundle for bundle in case.bundles if bundle.route.experts and not bundle.measured]
     _measure([bundle for bundle in routed if bundle.route.pre_check], case.scene, cache)
     if stop_early and any(found.probability < 0.5 for bundle in routed for found in bundle.measured):
         case.stopped = True
@@ -22,10 +22,23 @@ def measure(case: Case, cache: Cache, stop_early: bool) -> None:
     _measure([bundle for bundle in routed if not bundle.route.pre_check], case.scene, cache)
 
 
+def guard(case: Case) -> None:
+    """A response's guards, which cost less than the cache would. One that fails ends the case at zero."""
+    guards = [bundle for bundle in case.bundles if bundle.implied]
+    for bundle in guards:
+        bundle.measured = [
+            e for name in bundle.route.experts for e in _check(name, case.scene, bundle.rubric)
+        ]
+    if any(found.probability < 0.5 for bundle in guards for found in bundle.measured):
+        case.stopped = True
+        for bundle in (each for each in case.bundles if not each.implied):
+            bundle.ruling, bundle.note = 0.0, "A response that fails a guard earns nothing."
+
+
 def _measure(bundles: Sequence[Bundle], scene: Scene, cache: Cache) -> None:
     if not bundles:
         return
-    content = _content(scene)
+    content = content_of(scene)
     for bundle in bundles:
         rubric = bundle.rubric.model_copy(update={"label": None})
         for name in bundle.route.experts:
@@ -45,7 +58,7 @@ def _check(name: str, scene: Scene, rubric: Rubric) -> list[Evidence]:
     return [found.model_copy(update={"source": name})] if found else []
 
 
-def _content(scene: Scene) -> str:
+def content_of(scene: Scene) -> str:
     """All that an expert can see. Experts read between the sampled frames, so the whole footage counts."""
 
     def identify(media: Media | None) -> object:

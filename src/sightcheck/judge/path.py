@@ -4,22 +4,23 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 
-from sightcheck.cache import Cache
+from sightcheck.cache import Cache, digest
 from sightcheck.errors import SampleError, UsageError
-from sightcheck.judge import arbiter, close_look, orchestrator
+from sightcheck.judge import arbiter, checks, close_look, orchestrator
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Bundle, Case, find_route
 from sightcheck.judge.folder import JudgeFolder, kind_of
-from sightcheck.judge.measuring import measure
+from sightcheck.judge.measuring import content_of, guard, measure
 from sightcheck.judge.reading import Reading, read
 from sightcheck.judge.together import together, turn
 from sightcheck.judge.views import Views
 from sightcheck.media import Scene
 from sightcheck.models import Model
-from sightcheck.types import Answer, Rubric, Task
+from sightcheck.student import Student
+from sightcheck.types import Answer, Evidence, Rubric, Task
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,17 @@ class ScoringPath:
     def gather(self, cases: Sequence[Case], *, stop_early: bool = False, rivals: bool = False) -> None:
         """Fill every bundle, or set the case's error."""
         with self._measuring:  # Batches take turns here, so that one is with the model meanwhile.
-            for case in cases if self.folder.setting != "single" else ():
+            for case in cases:
                 with _failing(case):
-                    measure(case, self.cache, stop_early)
+                    if self.folder.task:
+                        guard(case)
+                    if self.folder.setting != "single" and not case.stopped:
+                        measure(case, self.cache, stop_early)
         if self.folder.library.entries:
             self._follow_library(_open(cases))
+        if isinstance(self.model, Student):
+            self._each(_open(cases), partial(self._ask_student, self.model))
+            return
         self._ask_model(_open(cases))
         if self.folder.setting == "v4":
             chosen: dict[int, list[int]] = {}
@@ -80,23 +87,28 @@ class ScoringPath:
         calibration = self.calibration(task)
         pool = calibration.pools.get(name) if calibration else None
         found = {evidence.source: evidence for evidence in answer.evidence}
-        if pool is None or not found.keys() >= pool.weights.keys():
+        if scale := calibration.scales.get(answer.criterion) if calibration and found else None:
+            pool, probed = None, [each for each in answer.evidence if each.source not in route.experts]
+        elif pool and found.keys() >= pool.weights.keys():
+            probed = [found[probe] for probe in pool.weights]
+        else:
             return answer
         rubric = Rubric(**{field: getattr(answer, field) for field in Rubric.model_fields})
         measured = [found[expert] for expert in route.experts if expert in found]
-        probed = [found[probe] for probe in pool.weights]
-        return Bundle(rubric, route, self.folder.probes["question"], pool, measured, probed).answer()
+        plain = self.folder.probes["question"]
+        return Bundle(rubric, route, plain, pool, measured, probed, scale=scale).answer()
 
     def _bundle(self, scene: Scene, rubric: Rubric) -> Bundle:
         name, route = find_route(self.folder.routes, rubric, scene.task)
         probes = self.folder.probes
-        simpler = route.probes[:1] if self.one_picture else ()
+        simpler = route.probes[:1] if self.one_picture and not route.checks else ()
         plain = next((probes[p] for p in simpler if probes[p].sides(scene, rubric)), probes["question"])
         calibration = self.calibration(scene.task)
         pool = calibration.pools.get(name) if calibration else None
         if pool and not all(probes[probe].sides(scene, rubric) for probe in pool.weights):
             pool = None
-        return Bundle(rubric, route, plain, pool)
+        scale = calibration.scales.get(rubric.criterion) if calibration else None
+        return Bundle(rubric, route, plain, pool, scale=scale)
 
     def _each(self, cases: Sequence[Case], step: Callable[[Case], None]) -> None:
         """A step in which the model writes."""
@@ -120,7 +132,10 @@ class ScoringPath:
         plans: list[list[tuple[Bundle, Reading]]] = [[] for _ in cases]
         for case, plan in zip(cases, plans, strict=True):
             with _failing(case):
-                plan += [(b, reading) for b in case.bundles for reading in self._readings(case, b)]
+                for bundle in filter(self._model_answers, case.bundles):
+                    found = self._findings(case, bundle)
+                    bundle.probed += [each for each in found if isinstance(each, Evidence)]
+                    plan += [(bundle, each) for each in found if isinstance(each, Reading)]
         results = read(self.model, self.cache, [[reading for _, reading in plan] for plan in plans])
         for case, plan, result in zip(cases, plans, results, strict=True):
             if isinstance(result, SampleError):
@@ -129,9 +144,26 @@ class ScoringPath:
             for (bundle, _), evidence in zip(plan, result, strict=True):
                 bundle.probed.append(evidence)
 
+    def _ask_student(self, student: Student, case: Case) -> None:
+        if not (asked := list(filter(self._model_answers, case.bundles))):
+            return
+        rubrics = [bundle.rubric.model_copy(update={"label": None}) for bundle in asked]
+        key = digest(student.fingerprint, content_of(case.scene), [rubric.question for rubric in rubrics])
+        said = self.cache.remember(key, lambda: student.answer(case.scene, rubrics))
+        for bundle, probability in zip(asked, said, strict=True):
+            if probability is not None:
+                bundle.probed.append(Evidence(source="student", probability=probability))
+            elif not bundle.measured:
+                bundle.note = "The student was not taught rubrics of this kind."
+
+    def _findings(self, case: Case, bundle: Bundle) -> Sequence[Reading | Evidence]:
+        """A route's checks come beside the rubric itself, or for a one-picture model in its place."""
+        if not bundle.route.checks or self.folder.setting == "single":
+            return self._readings(case, bundle)
+        found = checks.findings(self.folder, case, bundle)
+        return found if self.one_picture else [*self._readings(case, bundle), *found]
+
     def _readings(self, case: Case, bundle: Bundle) -> list[Reading]:
-        if not self._model_answers(bundle):
-            return []
         pooled = {name: self.folder.probes[name] for name in bundle.pool.weights} if bundle.pool else {}
         # A thing that was never in the source is absent too, so a removal must earn its credit by gain.
         is_edit = bool(pooled) and kind_of(case.scene.task) == "editing"

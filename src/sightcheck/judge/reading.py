@@ -1,7 +1,7 @@
 """Put probes to the model and to SigLIP: each prefix once, with all of its questions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -32,6 +32,10 @@ class Reading:
     """The most log-odds that the `no` side can earn."""
     certain: bool = False
     """Whether it can come to a flat 0 or 1. A sum can bear that, where a geometric mean cannot."""
+    notes: tuple[str, str] = ("", "")
+    """What to say when it is met, and when it is not."""
+    pick: Callable[..., tuple[float, Look]] | None = None
+    """`max` or `min`, to go by one of the looks in place of their weighted sum."""
 
 
 def read(
@@ -111,6 +115,10 @@ def _evidence(reading: Reading, said: dict[tuple[str, ...], dict[str, float]]) -
     seen = [(sum(side(look, *s) for s in reading.sides) / len(reading.sides), look) for look in reading.looks]
     _, worst = min((pair for pair in seen if pair[1].weight > 0), key=lambda pair: pair[0])
     probability = sigmoid(sum(value * look.weight for value, look in seen))
+    if reading.pick:
+        value, worst = reading.pick(seen, key=lambda pair: pair[0])
+        probability = sigmoid(value)
     if reading.certain and min(probability, 1 - probability) < 1.001 * sigmoid(-MOST_LOG_ODDS):
         probability = round(probability)
-    return Evidence(source=reading.source, probability=probability, box=worst.box, time=worst.time)
+    note = reading.notes[probability < 0.5]
+    return Evidence(source=reading.source, probability=probability, note=note, box=worst.box, time=worst.time)

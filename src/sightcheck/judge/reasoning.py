@@ -7,8 +7,12 @@ from sightcheck.errors import SampleError
 from sightcheck.judge.case import find_route
 from sightcheck.judge.folder import JudgeFolder
 from sightcheck.media import Scene
+from sightcheck.responses import GRAMMAR_VERSION
 from sightcheck.rubrics import Brief
 from sightcheck.types import Answer, Rubric
+
+VERSION = (1, GRAMMAR_VERSION)
+"""As PATH_VERSION, for the code and the prompts that only responses meet."""
 
 NEEDS_A_JUDGE_OF_RESPONSES = (
     "This judge scores images and video, and the sample has a text response. "

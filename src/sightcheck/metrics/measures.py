@@ -95,7 +95,8 @@ def _ratings(singles: Sequence[Outcome], groups: Groups) -> Named:
         for name in outcome.row.ratings:
             named[name].append(outcome)
     for name, rows in sorted(named.items()):
-        columns = _scores(rows), np.array([o.row.ratings[name] for o in rows])
+        said = np.array([o.dimensions.get(name, o.scores[0]) for o in rows])
+        columns = said, np.array([o.row.ratings[name] for o in rows])
         yield f"spearman/{name}", Measure(agreement.spearman, groups(rows), columns)
 
 

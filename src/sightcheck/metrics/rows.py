@@ -8,7 +8,7 @@ from typing import Literal
 
 from sightcheck.cache import digest
 from sightcheck.errors import UsageError
-from sightcheck.types import Rubric, Verdict
+from sightcheck.types import REASONING, Rubric, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +63,8 @@ class Outcome:
     judges: frozenset[str]
     questions: str
     data: str
+    dimensions: Mapping[str, float] = field(default_factory=dict)
+    """A response's."""
 
     @property
     def rivals(self) -> str:
@@ -105,4 +107,5 @@ def _outcome(row: EvalRow) -> Outcome:
         judges=frozenset(sys.intern(v.judge) for v in verdicts if v.judge),
         questions=digest([[answer.question for answer in v.rubrics] for v in verdicts]),
         data=digest(row.id, row.content, row.group, labels, rubric_labels),
+        dimensions=verdicts[0].categories if verdicts[0].task in REASONING else {},
     )

@@ -98,6 +98,17 @@ function libraryUse({ name, kind, findings }) {
   return make("p.library", {}, `${kind} `, make("b", {}, name), ...found);
 }
 
+function response(card) {
+  return make(
+    "blockquote.response",
+    {},
+    make("small", {}, "Response"),
+    card.response.trim() ? make("p", { dir: "auto" }, card.response) : make("p.problem", {}, "It is empty."),
+    card.action && make("small", {}, "Action taken"),
+    card.action && make("p", { dir: "auto" }, card.action),
+  );
+}
+
 function playTogether(event) {
   const videos = all("video", event.target.closest("article"));
   if (videos.some((video) => !video.paused)) return videos.forEach((video) => video.pause());
@@ -127,6 +138,7 @@ function article(card) {
       "div.media",
       {},
       ...card.media.map(figure),
+      card.response !== undefined && response(card),
       playable && make("button.together", { onclick: playTogether }, "▶ Play / pause"),
     ),
     make(

@@ -15,8 +15,10 @@ from PIL import Image
 from sightcheck.errors import SampleError
 from sightcheck.media import Frame, Media, crop, encode_clip, resize
 from sightcheck.media.inputs import URL, open_footage
+from sightcheck.media.limits import MAX_RESPONSE
 from sightcheck.media.reel import Reel
 from sightcheck.report.summary import ReportRow, cause, score_bin
+from sightcheck.responses.motion import MAX_ACTION
 from sightcheck.types import Box, Evidence, MediaInput, Sample
 
 PICTURE_SIDE, CLIP_SIDE, CROP_SIDE = 512, 384, 224
@@ -68,6 +70,7 @@ class Cards:
             "reason": verdict.error or verdict.reason,
             "cause": cause(verdict.error) if failed else None,
             "instruction": row.sample.instruction if row.sample else "",
+            **_said(row.sample),
             "categories": list(verdict.categories.items()),
             "media": media,
             "rubrics": [
@@ -134,9 +137,17 @@ class Cards:
         return path.resolve().as_uri()
 
 
+def _said(sample: Sample | None) -> Json:
+    if sample is None or sample.response is None:
+        return {}
+    action = "" if sample.action is None else str(sample.action)
+    return {"response": str(sample.response)[:MAX_RESPONSE], "action": action[:MAX_ACTION]}
+
+
 def _roles(sample: Sample) -> list[tuple[str, MediaInput]]:
     roles = [(f"Source {n}" if n > 1 else "Source", value) for n, value in enumerate(sample.sources, 1)]
-    roles += [("Candidate", sample.candidate), *(("Reference", value) for value in sample.references)]
+    roles += [("Candidate", sample.candidate)] if sample.response is None else []
+    roles += [("Reference", value) for value in sample.references]
     return roles if sample.mask is None else [*roles, ("Mask", sample.mask)]
 
 

@@ -24,7 +24,7 @@ const ORDERS = {
 for (const card of cards) {
   const rubrics = card.rubrics.flatMap((r) => [r.question, r.criterion, r.note, ...r.evidence.map((e) => e.note)]);
   const files = card.media.map((media) => media.name);
-  card.text = [card.id, card.instruction, card.reason, ...files, ...rubrics].join("\n").toLowerCase();
+  card.text = [card.id, card.instruction, card.response, card.action, card.reason, ...files, ...rubrics].join("\n").toLowerCase();
 }
 
 function showMore() {

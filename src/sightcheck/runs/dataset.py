@@ -113,4 +113,6 @@ class Dataset:
                 f"{self.path} has no column {' or '.join(repr(chosen.get(name, name)) for name in missing)}. "
                 f"It has {', '.join(map(repr, first.fields)):.400}. "
                 f"Say which to use with --column {missing[0]}=YOUR_COLUMN."
+                + " For text to judge, name the response."
+                * (missing[0] == "candidate")
             )

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import HTTPException
-from pydantic import Base64Bytes, BaseModel, Field, model_validator
+from pydantic import Base64Bytes, BaseModel, Field, ValidationInfo, field_validator, model_validator
 
 from sightcheck.media.inputs import URL
 from sightcheck.rollouts.portable import Raw
@@ -21,21 +21,37 @@ class ScoreRow(BaseModel):
     """A dataset's row. Other columns are passed over."""
 
     instruction: Text
-    candidate: Medium
+    response: Annotated[str | None, Field(description="Text to judge, in place of a candidate.")] = None
+    action: str | list[float] | dict[str, list[float]] | None = None
+    candidate: Annotated[Medium | None, Field(validate_default=True)] = None
     source: Medium | list[Medium] | None = None
     references: Medium | list[Medium] | None = None
     mask: Medium | None = None
     task: Task | None = None
     rubrics: Annotated[list[Rubric | Text], Field(max_length=MAX_RUBRICS)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _candidate_first(cls, row: Any) -> Any:
+        """Beside a candidate, `response` and `action` are other columns."""
+        has_candidate = isinstance(row, dict) and row.get("candidate") is not None
+        return row | {"response": None, "action": None} if has_candidate else row
+
+    @field_validator("candidate")
+    @classmethod
+    def _or_a_response(cls, candidate: str | None, info: ValidationInfo) -> str | None:
+        if candidate is None and info.data.get("response", "") is None:
+            raise ValueError("give a candidate or a response")
+        return candidate
+
     def sample(self, folders: Sequence[Path]) -> Sample:
         def media(value: str | list[str] | None) -> list[MediaInput]:
             return [_admit(each, folders) for each in ([value] if isinstance(value, str) else value or ())]
 
         rubrics = [Rubric(question=r) if isinstance(r, str) else r for r in self.rubrics or ()]
-        candidate, mask = _admit(self.candidate, folders), self.mask and _admit(self.mask, folders)
-        sources, references = media(self.source), media(self.references)
-        return Sample(self.instruction, candidate, sources, references, mask, self.task, rubrics or None)
+        candidate, mask = (each and _admit(each, folders) for each in (self.candidate, self.mask))
+        given = media(self.source), media(self.references), mask, self.task, rubrics or None
+        return Sample(self.instruction, candidate, *given, self.response, self.action)
 
 
 class ScoreRequest(Record):

@@ -121,6 +121,10 @@ def _disputed(verdict: Verdict, row: Row, said: Row | None) -> bool:
         (row.usable is not None and row.usable != (verdict.decision == "keep"))
         or any(r.label not in (None, answers.get(r.question, r.label)) for r in row.rubrics or ())
         or _misrated(verdict.decision, said.rating if said else None)
+        or any(
+            abs(verdict.categories.get(name, n) - n) > 0.5
+            for name, n in (said.ratings if said else {}).items()
+        )
     )
 
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from sightcheck.cache import digest
 from sightcheck.errors import UsageError
 from sightcheck.media import content_digest
+from sightcheck.responses import action_text
 from sightcheck.runs import Row
 from sightcheck.runs.cells import Preference, unpacked
 from sightcheck.runs.columns import Columns
@@ -29,6 +30,8 @@ Key = tuple[str, ...]
 
 class Label(Record):
     rating: Probability | None = None
+    ratings: dict[str, Probability] = {}
+    """Of a response, by dimension."""
     usable: bool | None = None
     preference: Preference | None = None
     rubrics: dict[str, bool] = {}
@@ -42,6 +45,7 @@ class Label(Record):
         """From a line of a labels file."""
         return cls(
             rating=row.rating,
+            ratings={} if row.response is None else row.ratings,
             usable=row.usable,
             preference=row.preference,
             rubrics={r.question: r.label for r in row.rubrics or () if r.label is not None},
@@ -73,6 +77,8 @@ class Item:
         row, moved = self.rows[0], self.rows[0].moved_to(folder)
         names = INPUTS + (CANDIDATES if len(self.rows) == 1 else ())
         fields = {name: moved[row.names[name]] for name in names if row.get(name) is not None}
+        if row.response is not None:
+            fields["response"] = row.response  # which may be empty
         if len(self.rows) == 2:
             for name, rival in zip(CANDIDATES[1:], self.rows, strict=True):
                 fields[name] = rival.moved_to(folder)[rival.names["candidate"]]
@@ -88,6 +94,9 @@ class Item:
             raise UsageError("A pair takes a preference, not a rating or a rubric's answer.")
         if label.preference and not pair:
             raise UsageError("A preference needs two candidates.")
+        dimensions = self.verdicts[0].categories if self.rows[0].response is not None else {}
+        if unrated := label.ratings.keys() - dimensions.keys():
+            raise UsageError(f"This sample has no dimension {min(unrated)!r}.")
         # A row's rubrics replace the writer's, so one correction must bring the others along.
         asked = self.verdicts[0].rubrics if label.rubrics else self.samples[0].rubrics or ()
         kept = [r for r in (earlier and earlier.rubrics) or () if r.question in label.rubrics]
@@ -116,6 +125,8 @@ def identify(samples: Sequence[Sample]) -> tuple[str, Key]:
     first = samples[0]
     shared = (first.sources, first.references, [] if first.mask is None else [first.mask])
     rivals = digest(first.instruction, [list(map(_place, media)) for media in shared])
+    if first.response is not None:  # It is rated alone: a preference row holds no responses.
+        return (key := digest(rivals, str(first.response), action_text(first.action))), (key,)
     return rivals, tuple(digest(rivals, _place(sample.candidate)) for sample in samples)
 
 

@@ -153,6 +153,14 @@ function correct() {
   return save({ rubrics: Object.fromEntries(rubrics) });
 }
 
+/** A response's dimension: met, then not met, then no label. */
+function rate(name) {
+  const ratings = new Map(Object.entries(label().ratings ?? {}));
+  if (ratings.get(name) === 0) ratings.delete(name);
+  else ratings.set(name, ratings.get(name) === 1 ? 0 : 1);
+  return save({ ratings: Object.fromEntries(ratings) });
+}
+
 function clarify() {
   const { criterion } = pickedRubric();
   const texts = new Map(Object.entries(label().clarifications ?? {}));
@@ -201,6 +209,12 @@ function commands() {
   const judged = b ? a.score !== b.score && (a.score > b.score ? "A" : "B") : { keep: "Y", reject: "N" }[a?.outcome];
   if (judged) answers.push({ key: "C", text: "Confirm the judge", apart: true, run: answers.find((c) => c.key === judged).run });
 
+  const dimensions = (a?.response === undefined ? [] : a.categories).map(([name], n) => {
+    const given = new Map(Object.entries(label().ratings ?? {})).get(name);
+    const said = given === undefined ? "?" : ({ 0: ": no", 1: ": yes" }[given] ?? `: ${given}`);
+    return { key: "67890"[n] ?? "", text: name + said, pressed: given !== undefined, run: () => rate(name) };
+  });
+
   const [clips, rubrics, some] = [all("video", stage).length, rubricRows().length, a && labelled(queue.items[position])];
   const tools = [
     { key: "←", name: "ArrowLeft", text: "Back", run: () => go(position - 1) },
@@ -217,7 +231,7 @@ function commands() {
     { key: "F", text: "Find", run: () => ask("Find an id, or words of an instruction", "", find) },
     { key: "End", text: "First unlabelled", run: firstUnlabelled },
   ];
-  return { answers, tools: tools.filter(Boolean) };
+  return { dimensions, answers, tools: tools.filter(Boolean) };
 }
 
 function firstUnlabelled() {
