@@ -1,0 +1,1 @@
+"""What the driving and navigation recipes share."""

@@ -1,0 +1,73 @@
+"""What the policy keeps getting wrong, and which rows of the pool would teach it most."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from sightcheck.coevolve.situations import Reply, Situation
+from sightcheck.types import Record, Verdict
+
+RECURRING, FREQUENT = 3, 0.1
+"""A failure is systematic when it is seen this often, and in this share of its scenario's rows."""
+
+
+class Weakness(Record):
+    scenario: str
+    dimension: str
+    failures: int
+    rows: int
+
+    @property
+    def rate(self) -> float:
+        return self.failures / self.rows
+
+    @property
+    def is_systematic(self) -> bool:
+        return self.failures >= RECURRING and self.rate >= FREQUENT
+
+
+@dataclass(frozen=True)
+class Lesson:
+    situation: Situation
+    target: Reply
+    """The best reply known, by the judge: the row's own, or a rollout."""
+    quality: float
+    learnability: float
+    """How far the policy's rollouts fall short of the target, on average."""
+    category: float
+    """1, plus the rate of the worst systematic failure that its rollouts show."""
+
+    @property
+    def priority(self) -> float:
+        return self.quality * self.learnability * self.category
+
+
+def failed(verdict: Verdict) -> set[str]:
+    return {dimension for dimension, score in verdict.categories.items() if score < 0.5}
+
+
+def diagnose(scenarios: Sequence[str], verdicts: Sequence[Verdict]) -> list[Weakness]:
+    """The judge's failed dimensions on the anchor set, by scenario, the most frequent first."""
+    scored = [(name, v) for name, v in zip(scenarios, verdicts, strict=True) if v.score is not None]
+    rows = Counter(name for name, _ in scored)
+    failures = Counter((name, dimension) for name, verdict in scored for dimension in sorted(failed(verdict)))
+    found = (Weakness(scenario=s, dimension=d, failures=n, rows=rows[s]) for (s, d), n in failures.items())
+    return sorted(found, key=lambda weakness: -weakness.rate)
+
+
+def appraise(
+    situation: Situation,
+    rollouts: Sequence[tuple[Reply, Verdict]],
+    own: Sequence[tuple[Reply, Verdict]],
+    weaknesses: Sequence[Weakness],
+) -> Lesson | None:
+    """None when the judge could score none of the rollouts."""
+    scores = [verdict.score for _, verdict in rollouts if verdict.score is not None]
+    if not scores:
+        return None
+    known = [(v.score, reply) for reply, v in (*own, *rollouts) if v.score is not None]
+    quality, target = max(known, key=lambda each: each[0])
+    shown = {(situation.scenario, dimension) for _, verdict in rollouts for dimension in failed(verdict)}
+    rates = [w.rate for w in weaknesses if w.is_systematic and (w.scenario, w.dimension) in shown]
+    return Lesson(situation, target, quality, quality - fmean(scores), 1 + max(rates, default=0))

@@ -1,0 +1,76 @@
+"""The cases that a judge loop asks about, and their labels."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from sightcheck.coevolve.situations import Reply, Situation
+from sightcheck.coevolve.state import write_rows
+from sightcheck.errors import SightcheckError, UsageError
+from sightcheck.judge import Judge
+from sightcheck.rubrics.handbook import Criterion
+from sightcheck.runs import Dataset
+from sightcheck.types import Verdict
+
+Labeller = Callable[[Mapping[str, Any]], Mapping[str, bool]]
+"""From a row with its `response` and `action` to the right answer on each dimension."""
+
+
+class NeedsLabels(SightcheckError):
+    """The run has stopped cleanly, and goes on once a person has labelled the queries."""
+
+
+def choose_queries(
+    situations: Sequence[Situation], rollouts: Sequence[Sequence[tuple[Reply, Verdict]]], count: int
+) -> list[dict[str, Any]]:
+    """Result rows: the best and the worst rollout of some situations, which come in random order.
+
+    Half are those that the judge doubts most. Half are left to chance, since it may be sure and wrong.
+    """
+    contrasts = []
+    for situation, some in zip(situations, rollouts, strict=True):
+        ranked = sorted((each for each in some if each[1].score is not None), key=lambda e: e[1].score or 0)
+        contrasts += [(situation, dict([ranked[-1], ranked[0]]))] if ranked else []
+
+    def doubt(n: int) -> float:
+        return fmean(p * (1 - p) for verdict in contrasts[n][1].values() for p in verdict.categories.values())
+
+    doubted = sorted(range(len(contrasts)), key=doubt, reverse=True)
+    order = dict.fromkeys(n for pair in enumerate(doubted) for n in pair)
+    rows = [
+        situation.fields(reply)
+        | {"id": f"{situation.row.id}/{k}", "verdict": verdict.model_dump(mode="json")}
+        for situation, ends in map(contrasts.__getitem__, order)
+        for k, (reply, verdict) in enumerate(ends.items())
+    ]
+    return rows[:count]
+
+
+def dimension_criteria(judge: Judge) -> list[Criterion]:
+    """Those that make up the dimensions, and so not the guards."""
+    [task] = judge.folder.tasks
+    formula, criteria = judge.folder.formula(task), judge.folder.handbook(task).criteria
+    return [c for c in criteria if c.category in formula.dimensions and c.name not in formula.gates]
+
+
+def label_queries(queries: Path, labels: Path, labeller: Labeller, judge: Judge) -> None:
+    """Writes a dataset with each dimension as a rubric's label, and the formula's total as the rating."""
+    formula, criteria, rows = judge.folder.formula(judge.folder.tasks[0]), dimension_criteria(judge), []
+    for row in Dataset(queries):
+        fields = {key: value for key, value in row.fields.items() if key != "verdict"}
+        answers = labeller(fields)
+        if set(answers) != set(formula.dimensions) or any(a not in (True, False) for a in answers.values()):
+            raise UsageError(
+                f"The labeller gave {answers!r:.200} for the row {row.id!r}. "
+                f"It must give true or false for each of: {', '.join(formula.dimensions)}."
+            )
+        rubrics = [
+            {"question": c.question, "category": c.category, "criterion": c.name, "label": bool(answer)}
+            for c in criteria
+            # Of a dimension's several criteria, a no does not say which failed.
+            if (answer := answers[c.category]) or sum(other.category == c.category for other in criteria) == 1
+        ]
+        rating = formula.sum_of_parts({name: float(answer) for name, answer in answers.items()})
+        rows.append(fields | {"label_of": row.id, "rating": rating, "rubrics": rubrics})
+    write_rows(labels, rows)

@@ -1,0 +1,262 @@
+"""The two loops. Each move is saved when it ends, and its randomness follows from where the run stands."""
+
+import math
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from sightcheck.align import Attempt
+from sightcheck.cache import digest
+from sightcheck.coevolve import teaching
+from sightcheck.coevolve.anchor import CrossEncoder, Evaluator, anchor_scores
+from sightcheck.coevolve.boundary import Scored
+from sightcheck.coevolve.config import Config, function, local
+from sightcheck.coevolve.curriculum import appraise, diagnose
+from sightcheck.coevolve.policy import Policy
+from sightcheck.coevolve.queries import NeedsLabels, choose_queries, label_queries
+from sightcheck.coevolve.report import write_report
+from sightcheck.coevolve.situations import Reply, Situation, check_anchors, judged, read_situations
+from sightcheck.coevolve.state import Check, Round, Selection, State, write_rows, write_whole
+from sightcheck.coevolve.update import Learner
+from sightcheck.errors import UsageError
+from sightcheck.judge import Judge
+from sightcheck.models import load_model
+from sightcheck.runs import Dataset
+from sightcheck.train import Workspace
+from sightcheck.types import Verdict
+
+Rollouts = list[list[tuple[Reply, Verdict]]]
+
+RIVALS = 4
+"""Rollouts for each row, in a query set and in the test for saturation."""
+FEWEST_HELD_OUT = 3
+
+
+class Coevolution:
+    """`Coevolution(config_path).run()`. Making one checks the files and the judge, and loads no weights."""
+
+    def __init__(self, path: Path, tell: Callable[[str], None] = lambda message: None) -> None:
+        self.config = config = Config.read(path)
+        self.home, self._tell = path.parent.resolve(), tell
+        self.output = self.home / config.output
+        if find_spec("trl") is None:
+            raise UsageError("coevolve needs trl. Run: pip install 'sightcheck[train]'")
+        self.pool, self.anchors = (read_situations(self.home / n) for n in (config.pool, config.anchors))
+        is_function = ":" in config.evaluator and not (self.home / config.evaluator).is_dir()
+        check_anchors(self.anchors, self.pool, need_reference=not is_function)
+        self.judge = config.judge.load(self.home)
+        if config.teaching.teacher:
+            config.teaching.teacher.load(self.home)
+        self._labels = [self.home / name for name in config.teaching.labels]
+        teaching.Batches.read(self._labels)
+        self._labeller = config.teaching.labeller and function(config.teaching.labeller, self.home)
+        self.evaluator: Evaluator = (
+            function(config.evaluator, self.home)
+            if is_function
+            else CrossEncoder(local(config.evaluator, self.home), config.device)
+        )
+        self.state = State()
+
+    def run(self) -> State:
+        """Goes on from where the output stands. Raises NeedsLabels when it is a person's turn."""
+        with Workspace(self.output, self._identity()).held():
+            if (saved := self.output / "state.json").exists():
+                self.state = State.model_validate_json(saved.read_bytes())
+            self._load_judge()
+            while move := self._next_move():
+                self._seed(move.__name__)
+                move()
+                write_whole(saved, self.state.model_dump_json())
+                write_report(self.state, self.output / "report.html")
+                for old in set(self.output.glob("training/step-*.pt")) - {self._checkpoint}:
+                    old.unlink()
+            self.learner.policy.save(self.output / "policy")
+        return self.state
+
+    def _next_move(self) -> Callable[[], None] | None:
+        state = self.state
+        if not state.history or state.history[-1].step != state.step:
+            return self._check
+        if state.step >= self.config.update.steps:
+            return None
+        finding = state.history[-1].finding
+        if finding and finding.trigger and len(state.rounds) < self.config.teaching.rounds:
+            return self._improve_judge
+        last = state.selections[-1] if state.selections else None
+        if last is None or last.round != len(state.rounds) or state.step >= last.step + last.steps:
+            return self._select
+        return self._train
+
+    def _check(self) -> None:
+        state, greedy = self.state, self._rollouts(self.anchors)
+        scored = self._scored(self.anchors, greedy)
+        whole = Scored(judge=[each.judge[0] for each in scored], anchor=[each.anchor[0] for each in scored])
+        finding = self.config.boundary.check(
+            [*(check.scored for check in state.history), whole],
+            [situation.group for situation in self.anchors],
+            lambda: self._scored(self.anchors, self._rollouts(self.anchors, RIVALS)),
+        )
+        weaknesses = diagnose([s.scenario for s in self.anchors], [verdict for [(_, verdict)] in greedy])
+        check = Check(
+            step=state.step, round=len(state.rounds), scored=whole, weaknesses=weaknesses, finding=finding
+        )
+        self._record(checks=[*state.checks, check])
+        trigger = f", {finding.trigger}" if finding and finding.trigger else ""
+        self._tell(f"Step {state.step}: judge {whole.means[0]:.1f}, anchor {whole.means[1]:.1f}{trigger}")
+
+    def _select(self) -> None:
+        state, settings, update = self.state, self.config.curriculum, self.config.update
+        steps = min(settings.every * self.config.boundary.every, update.steps - state.step)
+        needed, is_sft = steps * update.prompts, update.method == "sft"
+        rows: list[dict[str, Any]] = []
+        if settings.ranked or is_sft:
+            drawn = self._draw(math.ceil(settings.candidates * needed))
+            own = judged(self.judge, drawn, [[s.own] if s.own and is_sft else [] for s in drawn])
+            found = zip(drawn, self._rollouts(drawn, settings.rollouts), own, strict=True)
+            lessons = [lesson for each in found if (lesson := appraise(*each, state.checks[-1].weaknesses))]
+            lessons = [each for each in lessons if not is_sft or each.quality >= settings.min_quality]
+            if not lessons:
+                raise UsageError("No reply scores curriculum.min_quality, so there is nothing to learn from.")
+            if settings.ranked:
+                lessons.sort(key=lambda lesson: -lesson.priority)
+            rows = [e.situation.fields(e.target) | {"priority": e.priority} for e in lessons[:needed]]
+            self._random.shuffle(rows)
+        else:
+            rows = [situation.fields(Reply("")) for situation in self._draw(needed)]
+        write_rows(self._curriculum(state.step), rows)
+        scenarios = {situation.row.id: situation.scenario for situation in self.pool}
+        mix = Counter(scenarios[row["id"]] for row in rows)
+        selection = Selection(step=state.step, round=len(state.rounds), steps=steps, mix=mix)
+        self._record(selections=[*state.selections, selection])
+
+    def _train(self) -> None:
+        state, update, selection = self.state, self.config.update, self.state.selections[-1]
+        end = min(state.step + self.config.boundary.every, selection.step + selection.steps, update.steps)
+        rows, pool = list(Dataset(self._curriculum(selection.step))), {s.row.id: s for s in self.pool}
+        places = range(*((step - selection.step) * update.prompts for step in (state.step, end)))
+        chosen = (rows[n % len(rows)] for n in places)
+        lessons = [(pool[row.id], Reply(row.response, row.get("action"))) for row in chosen]
+        self.learner.train(lessons, self.judge, self._random.getrandbits(31))
+        self._record(step=end)
+        self.learner.save(self._checkpoint)
+
+    def _improve_judge(self) -> None:
+        state, settings = self.state, self.config.teaching
+        folders = [self.output / f"round-{n + 1}" for n in range(len(state.rounds) + 1)]
+        folder, attempts = folders[-1], list[Attempt]()
+        batches = self._labelled([*self._labels, *(each / "labels.jsonl" for each in folders)])
+        self._seed("taught")  # whether or not the queries were made before a pause
+
+        def tell(attempt: Attempt) -> None:
+            attempts.append(attempt)
+            self._tell(f"  {attempt.by}, {attempt.what}: {attempt.refusal or 'kept'}")
+
+        role, made = "teacher" if settings.teacher else "judge", dict[str, Any]()
+        revised = (settings.teacher or self.config.judge).load(self.home, state.latest(role, self.output))
+        if settings.revisions:
+            reviser = None
+            if settings.reviser:
+                reviser = load_model(local(settings.reviser, self.home), base_url=settings.reviser_base_url)
+            if better := teaching.revise(revised, batches, reviser, settings.revisions, tell):
+                teaching.save_folder(better, folder / role)
+                revised, made[role] = revised.with_folder(better), f"{folder.name}/{role}"
+        if settings.teacher:
+            drawn = self._draw(settings.teacher_labels)
+            replies = self.learner.policy.reply([each.sample for each in drawn], temperature=1)
+            fresh = [situation.fields(reply) for situation, [reply] in zip(drawn, replies, strict=True)]
+
+            def students() -> Iterator[tuple[str, Judge]]:
+                for n in range(1, settings.students + 1):
+                    name = f"{folder.name}/student-{n}"
+                    wanted = settings.student.model_copy(update={"seed": settings.student.seed + n})
+                    yield name, teaching.teach_student(revised, batches, fresh, wanted, self.output / name)
+
+            made["judge"] = teaching.replace_student(self.judge, batches, students(), tell)
+            made["teacher_labels"] = len(fresh)
+        done = Round(step=state.step, labels=len(batches.labels[-1]), attempts=attempts, **made)
+        self._record(rounds=[*state.rounds, done])
+        self._load_judge()
+
+    def _labelled(self, files: Sequence[Path]) -> teaching.Batches:
+        labels, count = files[-1], self.config.teaching.queries
+        if not (queries := labels.with_name("queries.jsonl")).exists():
+            drawn = self._draw(2 * count)
+            write_rows(queries, choose_queries(drawn, self._rollouts(drawn, RIVALS), count))
+        if self._labeller and not labels.exists():
+            label_queries(queries, labels, self._labeller, self.judge)
+        if labels.exists() and labels.stat().st_size:
+            batches = teaching.Batches.read(files)
+            if self._labeller or sum(e.is_measurable for e in batches.gate.validation) >= FEWEST_HELD_OUT:
+                return batches
+        raise NeedsLabels(
+            f"At step {self.state.step} the judge needs {'more ' * labels.exists()}labels. Give them with\n"
+            f"  {shlex.join(['sightcheck', 'review', str(queries), '-o', str(labels)])}\n"
+            "and then run this command again."
+        )
+
+    @cached_property
+    def learner(self) -> Learner:
+        config = self.config
+        policy = Policy(
+            local(config.policy, self.home),
+            prompt=config.prompt,
+            max_tokens=config.update.max_tokens,
+            batch_size=config.update.at_once,
+            sampling=self.judge.sampling,
+            device=config.device,
+        )
+        learner = Learner(policy, config.update, self.output / "training", config.seed)
+        if self.state.step:
+            learner.restore(self._checkpoint)
+        return learner
+
+    def _rollouts(self, situations: Sequence[Situation], sampled: int = 0) -> Rollouts:
+        """So many sampled replies to each, or else the greedy one."""
+        samples = [situation.sample for situation in situations]
+        return judged(self.judge, situations, self.learner.policy.reply(samples, sampled or 1, bool(sampled)))
+
+    def _scored(self, situations: Sequence[Situation], rollouts: Rollouts) -> list[Scored]:
+        rows = [s.fields(reply) for s, some in zip(situations, rollouts, strict=True) for reply, _ in some]
+        anchor = iter(anchor_scores(self.evaluator, rows))
+        return [
+            Scored(judge=[v.score and 100 * v.score for _, v in some], anchor=[next(anchor) for _ in some])
+            for some in rollouts
+        ]
+
+    def _draw(self, count: int) -> list[Situation]:
+        return self._random.sample(self.pool, min(count, len(self.pool)))
+
+    def _seed(self, move: str) -> None:
+        import torch
+
+        self._random = Random(digest(self.config.seed, self.state.step, len(self.state.rounds), move))
+        _ = self.learner  # loading draws random numbers too
+        torch.manual_seed(self._random.getrandbits(63))
+
+    def _record(self, **changes: Any) -> None:
+        self.state = self.state.model_copy(update=changes)
+
+    def _load_judge(self) -> None:
+        if folder := self.state.latest("judge", self.output):
+            is_student = self.config.teaching.teacher is not None
+            self.judge = Judge.load(folder) if is_student else self.config.judge.load(self.home, folder)
+
+    def _identity(self) -> dict[str, object]:
+        free: Any = {"output": True, "device": True, "teaching": True, "update": {"steps", "at_once"}}
+        rows = {"pool": self.pool, "anchors": self.anchors}
+        return self.config.model_dump(exclude=free) | {
+            "teacher": self.config.teaching.model_dump()["teacher"],
+            **{name: [(repr(s.row.fields), s.frames) for s in some] for name, some in rows.items()},
+        }
+
+    @property
+    def _checkpoint(self) -> Path:
+        return self.output / "training" / f"step-{self.state.step}.pt"
+
+    def _curriculum(self, step: int) -> Path:
+        return self.output / "curricula" / f"step-{step}.jsonl"

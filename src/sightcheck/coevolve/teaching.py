@@ -1,0 +1,130 @@
+"""The judge loop, from labels on: revise the text, then distil a student. One gate decides on both."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+from sightcheck.align import Attempt, Gate, Label, Proposal, Search, Version, read_labels
+from sightcheck.align.proposers import Fits
+from sightcheck.align.reviser import Reviser
+from sightcheck.align.scoring import Scores, remembering
+from sightcheck.align.survey import Survey
+from sightcheck.cache import digest
+from sightcheck.coevolve.queries import dimension_criteria
+from sightcheck.coevolve.state import write_rows
+from sightcheck.errors import UsageError
+from sightcheck.judge import Judge, JudgeFolder
+from sightcheck.models import Ask, Model
+from sightcheck.runs import Dataset, Settings
+from sightcheck.train.distillation import DistillSettings, distill
+
+HELD_OUT = 5
+"""One group in so many only ever validates."""
+IN_PROCESS = Settings(workers=0)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Files of labels, oldest first. A group is held out for good, since a student recalls what it learnt."""
+
+    files: Sequence[Path]
+    labels: Sequence[Sequence[Label]]
+
+    @classmethod
+    def read(cls, files: Sequence[Path]) -> "Batches":
+        found = [read_labels([path]) for path in files]
+        if failures := [failure for each in found for failure in each.failures]:
+            raise UsageError(f"{len(failures)} labelled rows cannot be used. The first: {failures[0]}")
+        return cls(files, [each.labels for each in found])
+
+    @property
+    def gate(self) -> Gate:
+        held = [[label for label in batch if _is_held(label)] for batch in self.labels]
+        train = [label for batch in self.labels for label in batch if not _is_held(label)]
+        names = (f"{path.parent.name}/{path.name}" for path in self.files)
+        return Gate(train, held[-1], dict(zip(names, held[:-1], strict=False)))
+
+    def lessons(self, teacher: Judge, folder: Path) -> Iterator[dict[str, Any]]:
+        """The rows that a student may learn, with each label under the teacher's present wording."""
+        allowed = {label.origin for label in self.gate.train}
+        wording = {c.name: c.question for c in teacher.folder.handbook(teacher.folder.tasks[0]).criteria}
+        for path in self.files:
+            for row in Dataset(path, {"id": ""}):
+                if f"{path}, line {row.line}" in allowed and not row.is_pair:
+                    rubrics = [
+                        r.model_dump() | {"question": wording.get(r.criterion) or r.question}
+                        for r in row.rubrics or ()
+                        if r.label is not None
+                    ]
+                    yield row.moved_to(folder) | {"id": None, "rubrics": rubrics or None}
+
+
+class _Spared:
+    """In the place of a teacher's model when a label would replace its every answer."""
+
+    name = fingerprint = "labels alone"
+    hard_answers = hears = is_remote = False
+    batch_size = 64
+
+    def ask(self, asks: Sequence[Ask]) -> list[list[float]]:
+        return [[0.5] * len(ask.questions) for ask in asks]
+
+
+def revise(
+    judge: Judge, batches: Batches, reviser: Model | None, budget: int, tell: Callable[[Attempt], None]
+) -> JudgeFolder | None:
+    """At most `budget` proposals, the reviser's and then fits. None when none passed the gate."""
+    scores = Scores(judge, IN_PROCESS)
+    search = Search(Version(judge.folder, scores), batches.gate, tell)
+    if reviser:
+        search.run(Reviser(remembering(reviser, replies=True), judge), budget)
+    if left := budget - len(search.attempts):
+        search.run(Fits(Survey(scores, search.best.folder)), left)
+    return search.best.folder if len(search.versions) > 1 else None
+
+
+def teach_student(
+    teacher: Judge,
+    batches: Batches,
+    unlabelled: Sequence[dict[str, Any]],
+    settings: DistillSettings,
+    output: Path,
+) -> Judge:
+    """The labels take the teacher's place where there are any. It labels the rest."""
+    held = {label.group for batch in batches.labels for label in batch if _is_held(label)}
+    fresh = (row | {"id": None} for row in unlabelled if row["group"] not in held)
+    rows = [*batches.lessons(teacher, output.parent), *fresh]
+    write_rows(lessons := output.with_name("lessons.jsonl"), rows)
+    asked = {criterion.name for criterion in dimension_criteria(teacher)}
+    if all(asked <= {rubric["criterion"] for rubric in row.get("rubrics") or ()} for row in rows):
+        teacher = Judge(teacher.folder, cast(Model, _Spared()))
+    distill(teacher, lessons, output, settings.model_copy(update={"held_out": 0.0}))  # the gate has its own
+    return Judge.load(output)
+
+
+def replace_student(
+    old: Judge, batches: Batches, students: Iterator[tuple[str, Judge]], tell: Callable[[Attempt], None]
+) -> str | None:
+    """The name of the first of the students that passes the gate. Each is made only when its turn comes."""
+    scores = Scores(old, IN_PROCESS)
+
+    def version(judge: Judge) -> Version:
+        return Version(judge.folder, lambda _, labels: scores.by(judge, labels, "Scoring"))
+
+    search = Search(version(old), replace(batches.gate, train=()), tell)
+    for name, student in students:
+        proposal = Proposal("student", name, version(student))
+        if not search.run(lambda _, only=proposal: iter([only])).attempts[-1].refusal:  # type: ignore[misc]
+            return name
+    return None
+
+
+def save_folder(folder: JudgeFolder, path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)  # half written, before a crash
+    folder.write(path)
+
+
+def _is_held(label: Label) -> bool:
+    return int(digest(label.group), 16) % HELD_OUT == 0
