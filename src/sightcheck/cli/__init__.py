@@ -5,6 +5,7 @@ import sys
 import typer
 
 from sightcheck.cli.align import align, rollback
+from sightcheck.cli.coevolve import coevolve
 from sightcheck.cli.distill import distill
 from sightcheck.cli.doctor import doctor
 from sightcheck.cli.eval import evaluate_dataset
@@ -36,6 +37,7 @@ app.command()(align)
 app.command()(rollback)
 app.command()(distill)
 app.command()(train)
+app.command()(coevolve)
 app.command()(serve)
 app.command()(doctor)
 
