@@ -26,10 +26,11 @@ from sightcheck.train import Batch, Training, train
 from sightcheck.train.balance import balance
 from sightcheck.train.card import shown
 from sightcheck.train.features import Features
+from sightcheck.train.lora import unfreeze
 from sightcheck.train.objective import advantages, clipped
 from sightcheck.train.policy import Policy
 from sightcheck.train.syllabus import Syllabus, lessons_of
-from sightcheck.train.verifier import tower_of, unfreeze
+from sightcheck.train.verifier import tower_of
 
 GRPO = {"method": "grpo", "balance": False, "rescue": False, "brier": 0}
 WHOLE = {"method": "grpo"}

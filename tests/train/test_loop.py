@@ -115,7 +115,7 @@ def test_the_card_finishes_a_run(tmp_path):
 
 def test_a_missing_extra_names_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(workspace, "find_spec", lambda name: None if name == "peft" else name)
-    with pytest.raises(UsageError, match=r"needs peft. Run: pip install 'sightcheck\[train\]'"):
+    with pytest.raises(UsageError, match=r'needs peft. In the Sightcheck folder, .* install "\.\[train\]"'):
         Workspace(tmp_path, {})
 
 

@@ -23,9 +23,9 @@ from sightcheck.models.local.vision import process
 from sightcheck.runs import Dataset
 from sightcheck.train import Batch, Card, Training, loop, policy, train
 from sightcheck.train.features import Features, Seen
+from sightcheck.train.lora import unfreeze
 from sightcheck.train.objective import END, NO, OTHER, YES
 from sightcheck.train.syllabus import Lesson, Syllabus, lessons_of
-from sightcheck.train.verifier import unfreeze
 
 QUESTIONS = ["Is a cup red?", "Is it dark?", "Is it light?"]
 GRPO = Training(method="grpo", learning_rate=0.01, batch_size=3, held_out=0.25, rank=4)

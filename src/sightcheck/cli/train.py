@@ -8,6 +8,7 @@ from typer import Option
 
 from sightcheck.cli.dataset import Columns, Data, open_dataset, progress, say
 from sightcheck.cli.options import JudgeOptions, with_judge_options
+from sightcheck.cli.settings import flag, settings_from
 from sightcheck.errors import UsageError
 
 
@@ -24,7 +25,7 @@ def train(
     rank: Annotated[int | None, Option(help="LoRA's rank; 0 trains the layers whole.")] = None,
     held_out: Annotated[float | None, Option(help="The share of rows that is only measured.")] = None,
     balance: Annotated[
-        bool | None, Option(help="Joint: drop rubrics until their number says nothing.")
+        bool | None, Option(help="Joint: drop and shuffle rubrics, to hide their number.")
     ] = None,
     rollouts: Annotated[int | None, Option(help="GRPO: rollouts of each prompt.")] = None,
     updates: Annotated[int | None, Option(help="Updates on each batch. Clipping needs two or more.")] = None,
@@ -46,21 +47,15 @@ def train(
     """Train the judge's model on rows whose rubrics have labels."""
     given = dict(locals())
 
-    from pydantic import ValidationError
-
     from sightcheck.train import Training
     from sightcheck.train import train as train_judge
     from sightcheck.train.card import Origin, shown
     from sightcheck.train.training import GRPO_ONLY
     from sightcheck.train.workspace import is_main_process
 
-    chosen = {name: given[name] for name in Training.model_fields if given.get(name) is not None}
-    try:
-        settings = Training(**chosen)
-    except ValidationError as error:
-        raise UsageError("; ".join(f"{_flag(e['loc'][0])}: {e['msg']}" for e in error.errors())) from None
-    if settings.method != "grpo" and (unused := [name for name in GRPO_ONLY if name in chosen]):
-        raise UsageError(f"{_flag(unused[0])} needs --method grpo.")
+    settings = settings_from(Training, given)
+    if settings.method != "grpo" and (unused := [name for name in GRPO_ONLY if given[name] is not None]):
+        raise UsageError(f"{flag(unused[0])} needs --method grpo.")
     if labels_from not in get_args(Origin):
         raise UsageError(f"--labels-from takes one of: {', '.join(get_args(Origin))}.")
 
@@ -79,6 +74,8 @@ def train(
         return
     if never := card.data["labels_never_asked"]:
         say(f"Left out {never} labels, of rubrics that this judge never puts to its model.")
+    if behind := card.data["labels_behind_experts"]:
+        say(f"{behind} labels are of rubrics that experts answer first. The model's answer is a fallback.")
     if as_json:
         print(card.model_dump_json(indent=2))
         return
@@ -88,7 +85,3 @@ def train(
     if (card.held_out["gain in accuracy"].low or 0) <= 0:
         print("These labels do not show a gain. More labels or epochs may.")
     print(f"Use it with: {shlex.join(['--judge', str(output)])}")
-
-
-def _flag(name: object) -> str:
-    return f"--{name}".replace("_", "-")

@@ -1,4 +1,4 @@
-"""Drop rubrics until the length of a list says nothing about whether something in it fails."""
+"""Drop and shuffle rubrics, until neither their number nor their order says whether one fails."""
 
 import random
 from collections import Counter
@@ -9,7 +9,7 @@ ALL_PASS, ALL_FAIL = 0.3, 0.2
 
 
 def balance(lists: Sequence[Sequence[bool]], seed: int = 0) -> list[tuple[int, list[int]]]:
-    """As many lists as were given, each as the number of one of those and the places kept from it.
+    """As many lists as were given, each as the number of one of those and its kept places, shuffled.
 
     At every length, 30% pass whole. Lists stay as long as that allows. About 20% fail whole: where a length
     has too few failures for that, shorter lists make up for it.
@@ -49,4 +49,4 @@ def balance(lists: Sequence[Sequence[bool]], seed: int = 0) -> list[tuple[int, l
             both = [chance.choice(passes[n]), chance.choice(fails[n])]
             rest = [place for place in range(len(lists[n])) if place not in both]
             made.append((n, both + chance.sample(rest, length - 2)))
-    return [(n, sorted(places)) for n, places in made]
+    return [(n, chance.sample(places, len(places))) for n, places in made]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from sightcheck.models import Ask
 from sightcheck.models.local import passes
 from sightcheck.models.local.engine import MAX_PACKED_TOKENS, Engine
 from sightcheck.models.local.passes import Prompt
@@ -67,13 +68,13 @@ class Policy:
         return torch.stack(losses).mean()
 
     def _draw(self, lesson: Lesson, seed: int) -> "_Draw":
-        prompt = self.engine.prompt(lesson.ask)
         answers = [YES if label else NO for label in lesson.labels]
         gold = torch.tensor([*answers, END] if self.joint else answers)
         dice = torch.from_numpy(np.random.default_rng(seed).random((self.settings.rollouts, len(gold))))
         if not self.joint:
-            return _Draw(prompt, gold, dice)
+            return _Draw(self.engine.prompt(lesson.ask), gold, dice)
 
+        prompt = self._in_order(lesson.ask)
         said, replies = None, [answers]
         if self.samples and self.engine.packs and len(answers) <= WHOLE_TREE_RUBRICS:
             replies = list(map(list, product((YES, NO), repeat=len(answers))))
@@ -85,6 +86,11 @@ class Policy:
         [start] = prompt.branches
         tree = replace(prompt, branches=[start + self._spell(node) for node in nodes])
         return _Draw(tree, gold, dice, {node: n for n, node in enumerate(nodes)}, said)
+
+    def _in_order(self, ask: Ask) -> Prompt:
+        """`Engine.prompt` would sort the questions, which balancing has shuffled."""
+        parts = self.engine.chat.spell_out(ask.prefix)
+        return self.engine._prompt(parts, self.engine._texts(parts, ask.questions), len(ask.questions))
 
     def _decoder(self, prompt: Prompt, count: int) -> Callable[[Tensor], Tensor]:
         """Prefills once. Then each call takes all the rollouts one token further."""

@@ -28,6 +28,8 @@ class Labelled:
     line: int
     readings: Sequence[Reading]
     labels: Sequence[bool]
+    behind_experts: int = 0
+    """How many of them the model is asked only where no expert can tell."""
 
     def with_prefixes(self, change: Callable[[Sequence[Part]], Sequence[Part]]) -> "Labelled":
         """`change` is called once for each view, which many readings share."""
@@ -39,7 +41,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Lesson:
-    """One prompt with the right answers. Its questions are sorted, as the engine puts them."""
+    """One prompt with the right answers. The isolated layout needs its questions sorted."""
 
     ask: Ask
     labels: Sequence[bool]
@@ -48,7 +50,8 @@ class Lesson:
 def trained_folder(judge: Judge) -> JudgeFolder:
     """The judge's folder for new weights, which are asked each rubric's own question.
 
-    Probes and calibration make up for the untrained model's ways, so they do not carry over.
+    Probes, calibration and a one-picture model's checks make up for the untrained model's ways, and would
+    stand in for the answers that were trained. So they do not carry over.
     """
     folder = judge.folder
     if folder.library.entries:
@@ -58,7 +61,9 @@ def trained_folder(judge: Judge) -> JudgeFolder:
         )
     # The weights' name will be wherever they lie, so it cannot decide the views. "" is part of every name.
     one_picture = ScoringPath(folder, judge.model, shared_cache()).one_picture
-    routes = {name: route.model_copy(update={"probes": ()}) for name, route in folder.routes.items()}
+    dropped = {"probes": (), "checks": ()} if one_picture else {"probes": ()}
+    one_picture &= folder.task is None  # A rubric about a response is asked with the frames and the text.
+    routes = {name: route.model_copy(update=dropped) for name, route in folder.routes.items()}
     changes = {"model": WEIGHTS, "own_weights": None, "calibration": None, "routes": routes}
     return folder.model_copy(update=changes | {"one_picture_models": ("",) if one_picture else ()})
 
@@ -73,12 +78,15 @@ class Syllabus:
         latest = {cells.name(row.fields.get("label_of")) or row.number: row.number for row in dataset}
         current, faults, marks, ties = set(latest.values()), [], [], []
         self._numbers: set[int] = set()
-        self.counts = {"rows": len(dataset), "labels": 0, "labels_met": 0, "labels_never_asked": 0}
+        kinds = ("labels", "labels_met", "labels_never_asked", "labels_behind_experts")
+        self.counts = {"rows": len(dataset)} | dict.fromkeys(kinds, 0)
         for row in dataset:
             given = sum(rubric.label is not None for rubric in row.rubrics or ())
             try:
                 if row.number in current and (given or row.error):
-                    sample, labels = self._sample(row), self._labelled(row).labels
+                    sample, labelled = self._sample(row), self._labelled(row)
+                    labels = labelled.labels
+                    self.counts["labels_behind_experts"] += labelled.behind_experts
                     self.counts["labels"] += len(labels)
                     self.counts["labels_met"] += sum(labels)
                     self.counts["labels_never_asked"] += given - len(labels)
@@ -119,14 +127,16 @@ class Syllabus:
             if rubric.label is not None and known.setdefault(rubric.question, rubric.label) != rubric.label:
                 raise SampleError(f"{rubric.question!r:.80} is labelled both true and false")
         case = self._path.open(scene, judge.write_rubrics(judge.brief(scene), scene.rubrics))
-        pairs = [
-            (reading, bundle.rubric.label)
+        asked = [
+            (reading, bundle.rubric.label, bundle.route)
             for bundle in case.bundles
-            if bundle.rubric.label is not None
+            if bundle.rubric.label is not None and self._path._model_answers(bundle)
             for reading in self._path._readings(case, bundle)
             if reading.reader == "model" and reading.sides
         ]
-        return Labelled(row.line, [reading for reading, _ in pairs], [label for _, label in pairs])
+        behind = sum(bool(route.experts) and route.model != "also" for *_, route in asked)
+        readings, labels = [each[0] for each in asked], [each[1] for each in asked]
+        return Labelled(row.line, readings, labels, 0 if judge.folder.setting == "single" else behind)
 
     def _check(self, faults: Sequence[str]) -> None:
         path, counts = self._dataset.path, self.counts
@@ -134,7 +144,10 @@ class Syllabus:
             shown = "; ".join(f"{fault:.300}" for fault in faults[:FAULTS_SHOWN])
             raise UsageError(f"Mend or remove {len(faults):,} of the rows of {path}. The first: {shown}")
         if counts["labels_never_asked"] and not counts["labels"]:
-            raise UsageError(f"This judge puts none of the labelled rubrics of {path} to its model.")
+            raise UsageError(
+                f"This judge puts none of the labelled rubrics of {path} to its model. With --setting single "
+                "it is asked all but those about sound."
+            )
         if not counts["labels"]:
             raise UsageError(
                 f'No row of {path} has a labelled rubric. Add "rubrics": [{{"question": "Is the cup red?", '

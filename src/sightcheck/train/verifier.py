@@ -17,7 +17,7 @@ from sightcheck.models.weights import model_folder
 from sightcheck.runs import Dataset
 from sightcheck.train import held_out
 from sightcheck.train.card import Card, Origin
-from sightcheck.train.loop import fit, processes, seeded
+from sightcheck.train.loop import fit, processes
 from sightcheck.train.syllabus import (
     WEIGHTS,
     Labelled,
@@ -43,7 +43,7 @@ def _quietly(total: int, verb: str) -> Iterator[Callable[[int], None]]:
 
 def train(
     judge: Judge,
-    dataset: Dataset,
+    data: Dataset | str | Path,
     output: str | Path,
     settings: Training | None = None,
     *,
@@ -58,7 +58,7 @@ def train(
     prompts share a pass. `judge` itself is not changed.
     """
     require_extra()
-    progress = progress or _quietly
+    progress, dataset = progress or _quietly, data if isinstance(data, Dataset) else Dataset(data)
     settings, output, folder = settings or Training(), Path(output), trained_folder(judge)
     if not isinstance(base := judge.model, LocalModel):
         raise UsageError(f"Only a vision-language model on this machine can be trained, not {base.name}.")
@@ -186,6 +186,7 @@ def _fit(
     progress: Progress,
 ) -> Any:
     """The network, with what it learnt merged into its weights."""
+    from sightcheck.train.lora import unfreeze
     from sightcheck.train.policy import Policy
 
     merged, policy = unfreeze(engine.network, settings), Policy(engine, settings)
@@ -199,24 +200,6 @@ def _fit(
     with policy.training(), progress(steps, "Training") as advance:
         fit(engine.network, lessons, policy.loss, settings, workspace, at_once=at_once, progress=step)
     return merged()
-
-
-def unfreeze(network: Any, settings: Training) -> Callable[[], Any]:
-    """Make the language model's linear layers learn, in place. Gives what makes it a plain network again."""
-    import torch
-    from peft import LoraConfig, get_peft_model
-
-    network.requires_grad_(False)
-    layers = {layer for layer in network.get_decoder().modules() if isinstance(layer, torch.nn.Linear)}
-    if not settings.rank:
-        for layer in layers:
-            layer.requires_grad_(True)
-        return lambda: network
-    names = [name for name, layer in network.named_modules() if layer in layers]
-    with seeded(settings.seed):
-        config = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules=names)
-        merge: Callable[[], Any] = get_peft_model(network, config).merge_and_unload
-    return merge
 
 
 def _save(network: Any, base: str, workspace: Workspace) -> None:

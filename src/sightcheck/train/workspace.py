@@ -16,9 +16,12 @@ from sightcheck.errors import UsageError
 from sightcheck.train.card import CARD
 
 
-def require_extra() -> None:
-    if missing := [name for name in ("accelerate", "peft", "tensorboard") if find_spec(name) is None]:
-        raise UsageError(f"Training needs {', '.join(missing)}. Run: pip install 'sightcheck[train]'")
+def require_extra(*more: str) -> None:
+    """`more` names other packages of the `train` extra that the caller needs."""
+    if missing := [name for name in ("accelerate", "peft", "tensorboard", *more) if find_spec(name) is None]:
+        raise UsageError(
+            f'Training needs {", ".join(missing)}. In the Sightcheck folder, run: pip install ".[train]"'
+        )
 
 
 def is_main_process() -> bool:
