@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -24,6 +24,8 @@ OPTIONS = {
 }
 STRICT = {"err_detect": "crccheck+explode"}
 """Without this a decoder paints over damage with earlier frames."""
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+"""PyAV 18 refuses a clip whose tags are not UTF-8. Later versions read them, and have no such option."""
 
 SEGMENT, CLUSTER = 0x18538067, 0x1F43B675
 
@@ -50,7 +52,7 @@ def open_container(file: Encoded) -> Iterator[InputContainer]:
             raise MediaError(f"{file.name} is a HEIC picture, which is not supported; convert it to JPEG")
         stream.seek(0)
         try:
-            container = av.open(stream, "r", container_options=OPTIONS, metadata_errors="replace")
+            container = av.open(stream, "r", container_options=OPTIONS, **LENIENT_TAGS)
         except (av.FFmpegError, OSError, ValueError) as error:
             raise MediaError(
                 f"{file.name} is damaged, or is not a picture or clip: {cause(error)}"
