@@ -14,11 +14,14 @@ from sightcheck.errors import SampleError, UsageError
 from sightcheck.media import content_digest, sample_digest
 from sightcheck.responses import action_text
 from sightcheck.runs import Dataset, Row, cells, formats
-from sightcheck.types import Sample
+from sightcheck.types import Rubric, Sample
 
 SCALES = ((0, 1), (1, 5), (0, 5), (1, 7), (1, 10), (0, 10), (0, 100))
 """A file's ratings are taken to be on the first of these that holds them all."""
 NAMED_RATING = "ratings."
+
+Span = tuple[float, float]
+"""The worst rating and the best."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +86,11 @@ class Labels:
     labels: list[Label] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     """Why each labelled row that cannot be scored was left out."""
-    scales: dict[Path, tuple[float, float]] = field(default_factory=dict)
+    scales: dict[Path, Span] = field(default_factory=dict)
 
 
 def read_labels(
-    paths: Sequence[Path], columns: Mapping[str, str] | None = None, scale: tuple[float, float] | None = None
+    paths: Sequence[Path], columns: Mapping[str, str] | None = None, scale: Span | None = None
 ) -> Labels:
     """Every labelled row. Of rows with the same `label_of`, the last counts. No model is needed.
 
@@ -98,12 +101,14 @@ def read_labels(
         try:
             rows = _rated_rows(path, dict(columns or {}))
             reviewed = "label_of" in rows[0][0].fields
-            ratings = [rating for _, rating in rows if rating is not None]
-            low, high = found.scales[path] = _scale(ratings, None if reviewed else scale)
+            given = None if reviewed else scale
+            span = found.scales[path] = _scale([rating for _, rating in rows if rating is not None], given)
+            by_dimension = _dimension_scale([row for row, _ in rows], given)
             latest = {cells.name(row.fields.get("label_of")) or row.number: (row, r) for row, r in rows}
-            by_dimension = [n for row, _ in rows if row.response is not None for n in row.ratings.values()]
-            scales = (low, high), _scale(by_dimension, None)
-            read = [_label(row, r, scales, f"{path}, line {row.line}") for row, r in latest.values()]
+            read = [
+                _label(row, None if r is None else _share(r, span), by_dimension, f"{path}, line {row.line}")
+                for row, r in latest.values()
+            ]
         except UsageError as error:
             raise UsageError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
         labels = [each for each in read if isinstance(each, Label)]
@@ -163,7 +168,7 @@ def _rated_rows(path: Path, columns: dict[str, str]) -> list[tuple[Row, float | 
     return [(row, row.ratings.get(name)) for row in rows]
 
 
-def _scale(ratings: Sequence[float], given: tuple[float, float] | None) -> tuple[float, float]:
+def _scale(ratings: Sequence[float], given: Span | None) -> Span:
     low, high = min(ratings, default=0), max(ratings, default=0)
     if given is None:
         widest = (min(low, 0), max(high, 1))
@@ -175,40 +180,52 @@ def _scale(ratings: Sequence[float], given: tuple[float, float] | None) -> tuple
     return given
 
 
-def _share(rating: float, scale: tuple[float, float]) -> float:
+def _share(rating: float, scale: Span) -> float:
     return (rating - scale[0]) / (scale[1] - scale[0])
 
 
-def _label(
-    row: Row, rating: float | None, scales: Sequence[tuple[float, float]], origin: str
-) -> Label | str | None:
+def _dimension_scale(rows: Sequence[Row], given: Span | None) -> Span:
+    """Dimensions are often marked 0 or 1 beside a total on the given scale."""
+    ratings = [n for row in rows if row.response is not None for n in row.ratings.values()]
+    return _scale(ratings, given if given and all(min(given) <= n <= max(given) for n in ratings) else None)
+
+
+def _by_dimension(row: Row, scale: Span) -> dict[str, float]:
+    """A response's `ratings`, and the labels on its judge's rubrics, which so outlast a rewording."""
+    if row.response is None:
+        return {}
+    found: dict[str, float] = {}
+    for rubric in row.rubrics or ():
+        if rubric.label is not None and _stands_for_a_dimension(rubric, row):
+            found[rubric.category] = min(found.get(rubric.category, 1.0), float(rubric.label))
+    return found | {name: _share(rating, scale) for name, rating in row.ratings.items()}
+
+
+def _by_question(row: Row) -> dict[str, bool]:
+    rubrics = (each for each in row.rubrics or () if not _stands_for_a_dimension(each, row))
+    answers = {rubric.question: rubric.label for rubric in rubrics if rubric.label is not None}
+    return answers | stored if isinstance(stored := row.fields.get("rubric_labels"), dict) else answers
+
+
+def _stands_for_a_dimension(rubric: Rubric, row: Row) -> bool:
+    return row.response is not None and rubric.category != "Custom"
+
+
+def _label(row: Row, rating: float | None, dimension_scale: Span, origin: str) -> Label | str | None:
     """The label, or why its row cannot be scored, or None for a row that says nothing."""
     if row.error:
         return f"{origin} is {row.error}"
     clarifications = cells.unpacked(row.fields.get("clarifications")) or {}
     if not isinstance(clarifications, dict):
         raise UsageError(f'line {row.line}: write clarifications as {{"CRITERION": "what it means"}}')
-    answers = {rubric.question: rubric.label for rubric in row.rubrics or () if rubric.label is not None}
-    if isinstance(stored := row.fields.get("rubric_labels"), dict):
-        answers |= stored
-    ratings: dict[str, float] = {}
-    if row.response is not None:
-        # A dimension keeps its label however its question is reworded.
-        for rubric in (
-            each for each in row.rubrics or () if each.category != "Custom" and each.label is not None
-        ):
-            ratings[rubric.category] = min(
-                ratings.get(rubric.category, 1.0), float(answers.pop(rubric.question, 1))
-            )
-        ratings |= {name: _share(value, scales[1]) for name, value in row.ratings.items()}
     label = Label(
         samples=(),
         group=row.group or "",
-        rating=None if row.is_pair or rating is None else _share(rating, scales[0]),
+        rating=None if row.is_pair else rating,
         usable=None if row.is_pair else row.usable,
         preference=row.preference if row.is_pair else None,
-        rubrics={} if row.is_pair else answers,
-        ratings=ratings,
+        rubrics={} if row.is_pair else _by_question(row),
+        ratings=_by_dimension(row, dimension_scale),
         note=row.note,
         clarifications={name: str(text) for name, text in clarifications.items() if text},
         batch=cells.name(row.fields.get("batch")) or "",

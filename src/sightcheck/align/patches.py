@@ -10,7 +10,7 @@ from pydantic import Field
 
 from sightcheck.align.editing import with_criteria, with_routes
 from sightcheck.judge import JudgeFolder
-from sightcheck.judge.folder import Kind
+from sightcheck.judge.folder import Kind, Route
 from sightcheck.rubrics import Criterion, Handbook
 from sightcheck.types import Record, View
 
@@ -131,12 +131,8 @@ class Scope:
         first = handbook.find(edit.old[0]) if edit.old else None
         kept = first.model_dump(include={"tasks", "needs_sound", "unless", "unless_only"}) if first else {}
         new = [Criterion(**kept, **draft.model_dump()) for draft in edit.new]
-        # Fixed probes would go on asking the old thing, whatever a standing criterion now says.
-        heirs = {each.name: not each.question for each in new}
         routes = {
-            name: route.model_copy(
-                update={"criteria": _inherited(route.criteria, heirs, edit.old if route.checks else None)}
-            )
+            name: route.model_copy(update={"criteria": _inherited(route, edit.old, new)})
             for name, route in folder.routes.items()
             if set(edit.old) & set(route.criteria)
         }
@@ -147,9 +143,9 @@ class Scope:
         taken = {c.name for c in criteria} | {name for r in folder.routes.values() for name in r.criteria}
         if draft.name in taken - set(edit.old):
             raise ValueError(f"the name {draft.name!r} is taken")
-        categories = (
-            set(folder.formula(folder.task).dimensions) if folder.task else {c.category for c in criteria}
-        )
+        categories = {each.category for each in criteria}
+        if folder.task:  # The guards' category is no dimension.
+            categories = set(folder.formula(folder.task).dimensions)
         if draft.category not in categories:
             raise ValueError(f"the category must be one of {', '.join(sorted(categories))}")
         if not (draft.question or self.has_writer):
@@ -168,12 +164,14 @@ def check_general(text: str, instructions: Sequence[str]) -> None:
             raise ValueError(f"it quotes one case, {instruction!r:.80}; write what holds for any sample")
 
 
-def _inherited(
-    criteria: Sequence[str], heirs: dict[str, bool], replaced: Sequence[str] | None
-) -> tuple[str, ...]:
-    if replaced is not None:  # A dimension's checks go on beside its first heir.
-        return (*(name for name in criteria if name not in replaced), *list(heirs)[:1])
-    return tuple(name for name in dict.fromkeys([*criteria, *heirs]) if heirs.get(name, True))
+def _inherited(route: Route, old: Sequence[str], new: Sequence[Criterion]) -> tuple[str, ...]:
+    """The criteria that a route serves once `new` have taken the place of `old`."""
+    if route.checks:  # They belong to the dimension, and would count twice if each heir had them.
+        return (*(name for name in route.criteria if name not in old), *(each.name for each in new[:1]))
+    # Fixed probes would go on asking the old thing, whatever a standing criterion now says.
+    standing = {each.name for each in new if each.question}
+    names = dict.fromkeys([*route.criteria, *(each.name for each in new)])
+    return tuple(name for name in names if name not in standing)
 
 
 def _differences(old: Handbook, latest: Handbook) -> dict[str, object]:

@@ -32,6 +32,7 @@ LONGEST_NOTE = 500
 SHOWN = Sampling(fps=2, max_frames=4, resolution=512)
 GIVE_UP = 3
 """Unusable replies in a row."""
+MEDIA, RESPONSES = "generated images and video", "an agent's reasoning about what it sees"
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,7 @@ class Reviser:
             _background(search),
             *(p for n, c in enumerate(cases, 1) for p in _file(n, c)),
         ]
-        judged = (
-            "an agent's reasoning about what it sees" if kind == "reasoning" else "generated images and video"
-        )
-        system = scope.system.format(judged=judged)
+        system = scope.system.format(judged=RESPONSES if kind == "reasoning" else MEDIA)
         reply = generate_json(
             self.model, prompt, scope.schema, system=system, validate=scope.apply, max_tokens=4096
         )
@@ -139,21 +137,20 @@ def _background(search: Search) -> str:
 
 
 def _file(number: int, case: Case) -> list[Part]:
-    label = case.label
-    person = {"rating": label.rating, "usable": label.usable, "preference": label.preference}
-    person |= {"rubrics": dict(label.rubrics) or None, "note": label.note[:LONGEST_NOTE] or None}  # type: ignore[dict-item]
-    first = label.samples[0]
-    person |= {"dimensions": dict(label.ratings) or None}  # type: ignore[dict-item]
-    facts = {
-        "instruction": first.instruction,
-        **(
-            {}
-            if first.response is None
-            else {"response": first.response, "action": action_text(first.action)}
-        ),
-        "person": {name: value for name, value in person.items() if value is not None},
-        "judge": [_reasoning(verdict) for verdict in case.verdicts],
+    label, first = case.label, case.label.samples[0]
+    person = {
+        "rating": label.rating,
+        "usable": label.usable,
+        "preference": label.preference,
+        "rubrics": dict(label.rubrics) or None,
+        "note": label.note[:LONGEST_NOTE] or None,
+        "dimensions": dict(label.ratings) or None,
     }
+    facts: dict[str, object] = {"instruction": first.instruction}
+    if first.response is not None:
+        facts |= {"response": first.response, "action": action_text(first.action)}
+    facts["person"] = {name: value for name, value in person.items() if value is not None}
+    facts["judge"] = [_reasoning(verdict) for verdict in case.verdicts]
     parts: list[Part] = [f"\n\nCase {number}, judged {'wrongly' if case.error > 0.15 else 'rightly'}."]
     for name, sample in zip("ab", label.samples, strict=False):
         parts += [f"Candidate {name}."] * (len(label.samples) > 1) + pictures(sample)
