@@ -6,6 +6,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,13 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from platformdirs import user_cache_dir
 
+from sightcheck.errors import UsageError
+
 T = TypeVar("T")
+
+DEFAULT_GB = 10.0
+TRIM_EVERY = 1000
+"""Entries. A full cache drops twice that many, so no write waits long."""
 
 
 def digest(*parts: object) -> str:
@@ -25,13 +32,21 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SIGHTCHECK_CACHE") or user_cache_dir("sightcheck"))
 
 
+def _most_bytes() -> float:
+    text = os.environ.get("SIGHTCHECK_CACHE_GB") or DEFAULT_GB
+    with suppress(ValueError):
+        if (gigabytes := float(text)) > 0:
+            return gigabytes * 1e9
+    raise UsageError(f"SIGHTCHECK_CACHE_GB must be a positive number, not {text!r}.")
+
+
 class Cache:
-    """Safe to share between threads, and its file between processes."""
+    """Safe to share between threads, and its file between processes. When full, it drops the oldest."""
 
     def __init__(self, folder: Path | None = None) -> None:
         folder = folder or cache_folder()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._lock = threading.Lock()
+        self._lock, self._most_bytes = threading.Lock(), _most_bytes()
         path = folder / "cache.sqlite"
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
         # SQLite does not wait its turn to change the journal mode, so processes that start together must.
@@ -48,7 +63,12 @@ class Cache:
 
     def set(self, key: str, value: object) -> None:
         with self._lock:
-            self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(value)))
+            added = self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(value)))
+            if (added.lastrowid or 0) % TRIM_EVERY == 0 and self._bytes_in_use() > self._most_bytes:
+                self._db.execute(
+                    "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY rowid LIMIT ?)",
+                    (2 * TRIM_EVERY,),
+                )
 
     def remember(self, key: str, compute: Callable[[], T]) -> T:
         """The stored value, else `compute()`, which is stored unless it raises."""
@@ -57,6 +77,11 @@ class Cache:
             value = compute()
             self.set(key, value)
         return value
+
+    def _bytes_in_use(self) -> int:
+        pragmas = ("page_count", "freelist_count", "page_size")
+        pages, free, size = (self._db.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas)
+        return int((pages - free) * size)
 
 
 def shared_cache() -> Cache:
