@@ -9,7 +9,7 @@ from typer import Option
 
 from sightcheck.cli.dataset import Columns, Data, open_dataset, progress, say, say_usage
 from sightcheck.cli.options import JudgeOptions, with_judge_options
-from sightcheck.errors import UsageError
+from sightcheck.cli.settings import settings_from
 
 
 @with_judge_options
@@ -31,17 +31,10 @@ def distill(
     """Have a judge label a pool, and teach a fast student from it. Run it again to resume."""
     given = dict(locals())
 
-    from pydantic import ValidationError
-
     from sightcheck import train
     from sightcheck.train.card import shown
 
-    try:
-        fields = train.DistillSettings.model_fields
-        settings = train.DistillSettings(**{name: given[name] for name in fields if given[name] is not None})
-    except ValidationError as error:
-        faults = (f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}" for e in error.errors())
-        raise UsageError("; ".join(faults)) from None
+    settings = settings_from(train.DistillSettings, given)
     dataset, teacher = open_dataset(data, columns), options.load()
     done = train.distill(teacher, dataset, output, settings, device=options.device, progress=progress)
     if done is None:

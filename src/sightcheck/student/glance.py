@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -22,6 +22,7 @@ CHANGE_MEASURES = 6
 HINTS = 6
 
 Floats = NDArray[np.float32]
+Embed = Callable[[Media, int], Floats]
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Glance:
     questions: list[list[int]]
 
 
-def glance(design: Design, scene: Scene, rubrics: Sequence[Rubric]) -> Glance:
+def glance(design: Design, scene: Scene, rubrics: Sequence[Rubric], embed: Embed = embed) -> Glance:
     embeddings = np.zeros((2, EMBEDDING), np.float32)
     if design.side:
         views = _views(design, scene)

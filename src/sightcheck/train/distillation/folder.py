@@ -30,7 +30,7 @@ def student_folder(teacher: Judge, imitate: Collection[str]) -> JudgeFolder:
 
     def simplified(route: Route) -> Route:
         experts = tuple(name for name in route.experts if name not in imitate)
-        return route.model_copy(update={"experts": experts, "probes": (), "floor": 0.0})
+        return route.model_copy(update={"experts": experts, "probes": (), "checks": (), "floor": 0.0})
 
     fitted = {task: teacher.calibration(task) for task in folder.tasks}
     tasks = {task: TaskCalibration(thresholds=each.thresholds) for task, each in fitted.items() if each}
@@ -43,6 +43,7 @@ def student_folder(teacher: Judge, imitate: Collection[str]) -> JudgeFolder:
         "one_picture_models": (),
         "routes": {name: simplified(route) for name, route in folder.routes.items()},
         "probes": {"question": folder.probes["question"]},
+        "lookouts": (),
         "calibration": Calibration(model=MODEL, tasks=tasks) if tasks else None,
         "library": Library(),
     }

@@ -4,7 +4,6 @@ from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sightcheck.cache import digest
 from sightcheck.errors import UsageError
@@ -19,9 +18,6 @@ from sightcheck.train.distillation.settings import DistillSettings
 from sightcheck.train.distillation.teaching import teach
 from sightcheck.train.loop import processes
 from sightcheck.train.workspace import Workspace
-
-if TYPE_CHECKING:
-    pass
 
 FEWEST_GROUPS = 10
 

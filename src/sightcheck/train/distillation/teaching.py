@@ -1,5 +1,6 @@
 """From labelled samples to a student's weights on disk."""
 
+import base64
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -8,14 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import UsageError
+from sightcheck.experts import embed, encoders_fingerprint
 from sightcheck.judge import Judge
-from sightcheck.media import Scene
+from sightcheck.media import Media, Scene
 from sightcheck.models.weights import pick_device
 from sightcheck.runs import Scorer
 from sightcheck.student import Design
 from sightcheck.student.design import DESIGN, WEIGHTS, criterion_of, head_of
-from sightcheck.student.glance import THUMBNAIL, glance
+from sightcheck.student.glance import THUMBNAIL, Floats, glance
 from sightcheck.train.distillation.folder import MODEL, landmarks
 from sightcheck.train.distillation.pool import Labelled, Progress, hold_out
 from sightcheck.train.distillation.settings import DistillSettings
@@ -87,7 +90,7 @@ def _lessons(
             row, rubrics = rows[n], [target.rubric for target in rows[n].targets]
             if not isinstance(scene, Scene):
                 raise UsageError(f"Row {row.entry.name} was labelled, and now cannot be read: {scene}")
-            seen = glance(design, replace(scene, task=row.task, rubrics=row.rubrics), rubrics)
+            seen = glance(design, replace(scene, task=row.task, rubrics=row.rubrics), rubrics, _embed_once)
             thumbnails[n] = seen.thumbnails
             quiz = Quiz(
                 replace(seen, thumbnails=thumbnails[n]),
@@ -96,3 +99,10 @@ def _lessons(
             )
             yield Lesson(quiz, [t.probability for t in row.targets], [t.weight for t in row.targets])
             advance(1)
+
+
+def _embed_once(picture: Media, side: int) -> Floats:
+    """SigLIP is most of the cost of a lesson, and a resumed run need not pay it again."""
+    key = digest("embedding", encoders_fingerprint(), picture.digest, side)
+    stored = shared_cache().remember(key, lambda: base64.b64encode(embed(picture, side).tobytes()).decode())
+    return np.frombuffer(base64.b64decode(stored), np.float32)
