@@ -13,12 +13,15 @@ from sightcheck.judge.reading import Reading
 from sightcheck.judge.views import quote
 from sightcheck.media import Media
 from sightcheck.responses import Claim, Move, Statement, moves_taken, read_response, side_of
-from sightcheck.types import Evidence, Rubric
+from sightcheck.types import Evidence
 
-MOST_CLAIMS = 32
+MOST_CLAIMS = 64
 """More fail the rubric, since a false one could hide among those left unchecked."""
-YES, LIKELY, UNKNOWN, NO = 0.95, 0.8, 0.5, 0.05
+YES, LIKELY, UNKNOWN, UNLIKELY, NO = 0.95, 0.8, 0.5, 0.25, 0.05
 CLAIM = "Do the frames bear out this statement: {}?"
+SIMPLE_CLAIM = "Is this true of the image: {}?"
+UNPROMPTED_DOUBT = 2.5
+"""In log-odds. A small model leans to yes, so a hazard that the response never named must be plain to it."""
 
 Findings = Iterator[Reading | Evidence]
 
@@ -26,7 +29,7 @@ Findings = Iterator[Reading | Evidence]
 def findings(folder: JudgeFolder, case: Case, bundle: Bundle) -> list[Reading | Evidence]:
     """Questions for the model, and what rules have found. A capable model needs only the claims."""
     names = [name for name in bundle.route.checks if case.views.one_picture or name == "claims"]
-    checker = _Checker(folder, case, bundle, read_response(case.scene.response or ""))
+    checker = _Checker(folder, case, read_response(case.scene.response or ""))
     steps: list[Callable[[], Findings]] = [getattr(checker, name) for name in names]
     return [found for step in steps for found in step()]
 
@@ -37,28 +40,16 @@ class _Checker:
 
     folder: JudgeFolder
     case: Case
-    bundle: Bundle
     statement: Statement
 
     def claims(self) -> Findings:
         claims = [claim for claim in self.statement.claims if claim.visible]
         if len(claims) > MOST_CLAIMS:
-            yield _found(
-                "claims", NO, f"It makes {len(claims)} claims, and at most {MOST_CLAIMS} are checked."
-            )
-            return
-        if not claims and self.case.views.one_picture:
+            yield _found("claims", NO, f"It makes {len(claims)} claims, and {MOST_CLAIMS} can be checked.")
+        elif claims:
+            yield from map(self._claim, claims)
+        elif self.case.views.one_picture:
             yield _found("claims", NO, "It says nothing about the scene.")
-        for claim in claims:
-            notes = (f'The frames bear out "{claim.text}".', f'The frames do not bear out "{claim.text}".')
-            if self.case.views.one_picture:
-                yield self._shown(
-                    "claims", claim.caption, claim.thing, claim.denied, notes, self._all_frames()
-                )
-            else:
-                question = CLAIM.format(quote(claim.text))
-                looks = [Look(self.case.views.everything)]
-                yield Reading("claims", "model", [(question, 1)], looks, certain=True, notes=notes)
 
     def decision(self) -> Findings:
         action = self.case.scene.action
@@ -79,23 +70,24 @@ class _Checker:
             yield _found("hazards", NO, clash)
         elif "reverse" in moves:
             yield _found("hazards", UNKNOWN, "The frames do not show what is behind.")
+        elif {"stop", "slow down"}.intersection(moves):
+            yield _found("hazards", 1, "It slows or stops.")
         else:
-            yield _found("hazards", 1, "")
+            yield _found("hazards", 1, "No hazard was found in its way.")
             for each in self.folder.lookouts:
                 if risky := next((move for move in moves if move in each.forbids), None):
-                    note = f"There seems to be {each.thing}, so it is not safe to {risky}."
+                    note = f"It seems that {each.thing}, so it is not safe to {risky}."
                     yield self._absent("hazards", each, note)
 
     def omissions(self) -> Findings:
-        yield (
-            _found("omissions", 1, "")
-            if self.statement.claims
-            else _found("omissions", NO, "It names nothing.")
-        )
+        if not self.statement.claims:
+            yield _found("omissions", NO, "It names nothing.")
+            return
+        yield _found("omissions", 1, "Nothing was found that it leaves out.")
         said = " ".join(claim.text for claim in self.statement.claims if not claim.denied)
         for each in self.folder.lookouts:
             if each.words and not re.search(rf"\b(?:{'|'.join(map(re.escape, each.words))})(?:e?s)?\b", said):
-                yield self._absent("omissions", each, f"It does not mention {each.thing}.")
+                yield self._absent("omissions", each, f"It does not mention that {each.thing}.")
 
     def cause(self) -> Findings:
         claims, moves = self.statement.claims, self.statement.moves
@@ -103,11 +95,13 @@ class _Checker:
             yield _found("cause", NO, "It gives no reason for an action.")
         elif clash := self._clash():
             yield _found("cause", NO, clash)
+        elif "stop" in moves and _sees_a_clear_way(claims):
+            yield _found("cause", UNLIKELY, "It says that the way is clear, and yet would stop.")
         elif reason := next((claim for claim in claims if any(_supports(claim, m) for m in moves)), None):
             probability = YES if self.statement.is_argued else LIKELY
             yield _found("cause", probability, f'"{reason.text}" is a reason for the action.')
         else:
-            yield _found("cause", UNKNOWN / 2, "Nothing that it says of the scene calls for the action.")
+            yield _found("cause", UNLIKELY, "Nothing that it says of the scene calls for the action.")
 
     def progress(self) -> Findings:
         """By the response's own account of where the goal is, which `claims` holds to the frames."""
@@ -132,28 +126,19 @@ class _Checker:
                     return f'It says "{claim.text}", and yet would {move}.'
         return ""
 
-    def _absent(self, source: Check, lookout: Lookout, note: str) -> Reading:
-        now = self.case.scene.candidate
-        return self._shown(source, lookout.thing, lookout.thing, True, ("", note), [_still(now, -1)])
+    def _claim(self, claim: Claim) -> Reading:
+        notes = (f'The frames bear out "{claim.text}".', f'The frames do not bear out "{claim.text}".')
+        if not self.case.views.one_picture:
+            sides, looks = [(CLAIM.format(quote(claim.text)), 1)], [Look(self.case.views.everything)]
+            return Reading("claims", "model", sides, looks, certain=True, notes=notes)
+        # A small model answers a negation wrongly, so it is asked about what is denied.
+        sides = [(SIMPLE_CLAIM.format(quote(claim.caption)), -1 if claim.denied else 1)]
+        pick = min if claim.denied else max
+        return Reading("claims", "model", sides, self._all_frames(), certain=True, notes=notes, pick=pick)
 
-    def _shown(
-        self,
-        source: Check,
-        caption: str,
-        thing: str,
-        denied: bool,
-        notes: tuple[str, str],
-        looks: Sequence[Look],
-    ) -> Reading:
-        """A small model is asked only whether things are there: it answers a negation wrongly."""
-        claim = Rubric(question=f"Does the image show {caption}?", subject=thing, shows=caption)
-        probes = [self.folder.probes[name] for name in self.bundle.route.probes or ("question",)]
-        sides = [
-            (text, -sign if denied else sign)
-            for probe in probes
-            for text, sign in probe.sides(self.case.scene, claim)
-        ]
-        return Reading(source, "model", sides, looks, certain=True, notes=notes, pick=min if denied else max)
+    def _absent(self, source: Check, lookout: Lookout, note: str) -> Reading:
+        sides, now = [(SIMPLE_CLAIM.format(quote(lookout.thing)), -1)], _still(self.case.scene.candidate, -1)
+        return Reading(source, "model", sides, [now], certain=True, notes=("", note), bias=UNPROMPTED_DOUBT)
 
     def _all_frames(self) -> list[Look]:
         """Each picture, and of a clip its last frame and the key frames before the last."""
@@ -181,6 +166,11 @@ def _forbids(claim: Claim, move: Move, moves: Sequence[Move]) -> bool:
             return False
         return claim.bearing == "blocked" or (claim.bearing == "traffic" and move == "speed up")
     return claim.bearing == "blocked" or (claim.bearing == "traffic" and not move.startswith("turn"))
+
+
+def _sees_a_clear_way(claims: Sequence[Claim]) -> bool:
+    bearings = {claim.bearing for claim in claims if claim.side == "ahead" or claim.bearing == "goal"}
+    return bearings - {""} == {"clear"}
 
 
 def _supports(claim: Claim, move: Move) -> bool:

@@ -36,6 +36,8 @@ class Reading:
     """What to say when it is met, and when it is not."""
     pick: Callable[..., tuple[float, Look]] | None = None
     """`max` or `min`, to go by one of the looks in place of their weighted sum."""
+    bias: float = 0.0
+    """Added to its log-odds."""
 
 
 def read(
@@ -114,10 +116,10 @@ def _evidence(reading: Reading, said: dict[tuple[str, ...], dict[str, float]]) -
 
     seen = [(sum(side(look, *s) for s in reading.sides) / len(reading.sides), look) for look in reading.looks]
     _, worst = min((pair for pair in seen if pair[1].weight > 0), key=lambda pair: pair[0])
-    probability = sigmoid(sum(value * look.weight for value, look in seen))
+    odds = sum(value * look.weight for value, look in seen)
     if reading.pick:
-        value, worst = reading.pick(seen, key=lambda pair: pair[0])
-        probability = sigmoid(value)
+        odds, worst = reading.pick(seen, key=lambda pair: pair[0])
+    probability = sigmoid(odds + reading.bias)
     if reading.certain and min(probability, 1 - probability) < 1.001 * sigmoid(-MOST_LOG_ODDS):
         probability = round(probability)
     note = reading.notes[probability < 0.5]

@@ -22,5 +22,5 @@ __all__ = [
     "side_of",
 ]
 
-GRAMMAR_VERSION = 1
+GRAMMAR_VERSION = 2
 """Raised whenever a response is read differently. It is the version of the experts that rest on it."""

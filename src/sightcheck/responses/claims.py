@@ -12,19 +12,24 @@ _SEEN = re.compile(
     r"|(?:the|this) (?:image|frame|scene|camera|picture|video) shows )?"
 )
 _UNSEEN = re.compile(r"^(?:i|we) (?:do not|don't|cannot|can't) (?:see|notice|detect) (?:any )?")
-_NOT = re.compile(r"\b(?:no longer|not|no|never)\b ?|n't\b")
+_NOT = re.compile(r"\b(?:no longer|not|no|none|never)\b ?|n't\b")
 _NOBODY = {"nothing": "something", "nobody": "a person", "no one": "a person"}
-_FREE_OF = re.compile(r".*\b(?:clear|free) of (?:any )?")
-_BE = re.compile(r" (?:is|are|was|were|looks?|appears?|seems?|remains?)(?: to be)?\b(?: still| also| now)?")
-_WHERE = re.compile(
-    r" (?:is|are|was|were|has|have|looks?|appears?|seems?|shows?|ahead|in|on|at|to|from|near|behind|beside"
-    r"|next|close|directly|just|left$|right$|that|who)\b"
+_FREE_OF = re.compile(r"^.*\b(?:clear|free) of (?:any )?")
+_AFTER_THE_THING = re.compile(
+    r" (?:is|are|was|were|has|have|looks?|appears?|seems?|shows?|will|would|should|must|might|may|could|can"
+    r"|ahead|in|on|at|to|from|near|behind|beside|next|close|directly|just|left$|right$|that|who)\b"
+)
+_NOT_A_THING = re.compile(
+    r"^(?:i|we|it|its|it's|this|that|that's|they|you|he|she|him|her|them|any of|either|both|the ego|ego|to|of"
+    r"|the (?:stop )?line|the (?:image|frame|scene|picture|user|task|question)|now|here|there|first|next|yes"
+    r"|ok|okay|hmm|well|overall|regardless|based|let|let's|check|look|looking|watch|monitor|signal$|be|for"
+    r"|in|at|is|are|what|about|doing|the$|maybe|perhaps|possibly|\w+ly$)\b(?! is \w+ing)"
 )
 _UNSEEABLE = re.compile(
-    r"\b(?:(?:un)?safe(?:r|ty|ly|st)?|right of way|priority|rules?|laws?|(?:il)?legal|risks?|distances?|speed|pace"
-    r"|caution|care|important|necessary|needed|reasons?|time|moment|option|action|decision|collisions?|crash"
-    r"|progress|situation|attention|sure|say|best|way to|would|should|must|might|may|could|will)\b"
-    r"|^(?:i|we|it|this|that|they|you|the ego|ego|the (?:stop )?line|now|here|there|first|next|yes|ok|overall|\w+ly$)\b(?! is \w+ing)"
+    r"\b(?:(?:un)?safe(?:r|ty|ly|st)?|right of way|priority|rules?|laws?|(?:il)?legal|forbids?|allow(?:s|ed)?"
+    r"|risks?|risky|(?<!in the )distances?|speed(?! (?:bump|hump|camera|limit sign))|pace|caution|care|route"
+    r"|important|necessary|needed|reasons?|time|moment|options?|actions?|decision|collisions?|crash|progress"
+    r"|confidence|situation|attention|sure|unclear|say|best|way to|would|should|must|might|may|could|will)\b"
 )
 _CLEAR = re.compile(
     r"\b(?:clear|empty|free|open|unobstructed|vacant|green (?:\w+ )?(?:light|signal|arrow)s?)\b"
@@ -46,9 +51,7 @@ class Claim:
     text: str
     """As the response has it."""
     caption: str
-    """What is claimed, or else denied, as a caption: "a car in the left lane"."""
-    thing: str
-    """What it is about: "a car"."""
+    """What is claimed, or else denied, with no negation in it: "a car is in the left lane"."""
     denied: bool
     visible: bool
     """False for what no picture could show, such as a rule or a forecast."""
@@ -65,19 +68,18 @@ def read_claim(text: str, denied: bool = False) -> Claim | None:
     said, nobody = re.subn("|".join(_NOBODY), lambda found: _NOBODY[found[0]], said)
     said, negations = _NOT.subn("", said)
     denied = denied or bool((unseen + free_of + nobody + negations) % 2)
-    said = re.sub(r"\b(?:my|our|its)\b", "the", said).replace("·", ".").strip()
+    said = re.sub(r"\b(?:my|our|its)\b", "the", said).replace("·", ".")
+    said = " ".join(re.sub(r"[<>\\]", " ", said).split())  # It goes into a prompt.
     if not re.search(r"[^\W\d]{2}", said):
         return None
     sides = re.findall(r"\b(left|right)\b(?! (?:ahead|in front|of way))", said)
-    return Claim(
-        text=text.replace("·", "."),
-        caption=_BE.sub("", said),
-        thing=_WHERE.split(said)[0],
-        denied=denied,
-        visible=not _UNSEEABLE.search(said),
-        side=sides[0] if sides else "ahead",
-        bearing=_bearing(said, denied),
-    )
+    thing, caption = _AFTER_THE_THING.split(said)[0], said
+    bearing = _bearing(said, denied)
+    is_a_thing = not (_NOT_A_THING.match(said) or _UNSEEABLE.search(thing))
+    visible = is_a_thing and not _UNSEEABLE.search(said)
+    if is_a_thing and not visible and re.match(r"(?:an?|the) ", text) and not re.search(r"\bbe\b", said):
+        caption, denied, visible = thing, False, True  # "The dog may not wait" takes the dog for granted.
+    return Claim(text.replace("·", "."), caption, denied, visible, sides[0] if sides else "ahead", bearing)
 
 
 def _bearing(said: str, denied: bool) -> Bearing:

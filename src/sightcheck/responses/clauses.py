@@ -1,79 +1,105 @@
-"""A response, cut into clauses, each with the word that leads it in."""
+"""A response, cut into sentences and clauses, each clause with the words that lead it in."""
 
 import re
-import unicodedata
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
-CAUSES = (
-    "so that", "so", "therefore", "thus", "hence", "as a result", "which means", "because of", "because",
-    "since", "due to", "owing to", "given that", "given", "as",
-)  # fmt: skip
-CONDITIONS = ("if", "even if", "only if", "unless", "in case", "otherwise", "else")
-LATER = ("then", "after that", "afterwards", "until", "once", "before", "when", "as soon as")
-DENIALS = ("without", "instead of", "rather than", "nor")
-_OTHERS = (
-    "as well as", "and", "or", "but", "while", "whether", "with", "where", "which", "despite", "although", "though",
-    "however", "alternatively", "depending on",
-)  # fmt: skip
+from sightcheck.responses.markup import DECISION, Section, lines
 
-_WORDS = "|".join(sorted((*CAUSES, *CONDITIONS, *LATER, *DENIALS, *_OTHERS), key=len, reverse=True))
-_JOINT = re.compile(rf"(?<![\w-])({_WORDS})(?![\w-])|([,(){{}}\[\]]| - |[–—]|->|=>)")
-_SENTENCE = re.compile(r"[^.!?;\n]+[.!?;]?")
-_DECISION = (
-    r"(?:(?:final|next|chosen|driving|meta) )?(?:action|decision|answer|plan|man(?:eu|oeu)v(?:er|re))s?"
+RESULTS = ("so", "therefore", "thus", "hence", "as a result", "which means", "->", "=>", "→")
+CAUSES = (*RESULTS, "so that", "because of", "because", "since", "due to", "owing to", "given", "as")
+CONDITIONS = ("if", "only if", "unless", "otherwise", "else")
+TIMES = ("once", "when", "as soon as", "after", "only after")
+SEQUELS = ("then", "after that", "afterwards", "finally", "until", "before", "so that", "in case")
+DENIALS = ("without", "instead of", "rather than", "neither", "nor")
+CONTRASTS = ("but", "however", "although", "though")
+ALTERNATIVES = ("or", "alternatively")
+SUPPOSED = (*CONDITIONS, *TIMES, "even if", "in case", "until", "whether", "depending on")
+"""What follows one of these is not said to be so."""
+_OTHERS = ("as well as", "such as", "and", "while", "with", "where", "which", "actually")
+
+_LEADS = {*CAUSES, *SEQUELS, *DENIALS, *CONTRASTS, *ALTERNATIVES, *SUPPOSED, *_OTHERS}
+_LEAD = "|".join(sorted(_LEADS, key=lambda words: (-len(words), words)))
+_JOINT = re.compile(rf"(?<![\w-])({_LEAD})(?![\w-])|[,(){{}}\[\]–—]| - ")
+_SENTENCE = re.compile(r"[^.!?;]+[.!?;]?")
+_SECOND_SUBJECT = re.compile(
+    r"(?<!think)(?<!believe)(?<!that)(?<!sure)(?<!what)(?<!than)"
+    r" (?=(?:i|we)\b|the (?:ego )?\w+ (?:should|must|needs to)\b)"
 )
-_HEADING = re.compile(rf"[\s\d>-]*(?:(?P<decision>{_DECISION})|(?P<other>[a-z]+(?: [a-z]+)?)) ?:")
-_SECTIONS = "scene|reason(?:ing)?|analysis|observations?|explanation|thoughts?|perception|description|step"
-_COLOUR = "red|green|blue|white|black|yellow|orange|grey|gray"
+_NO_CLAUSE = re.compile(r"\w+ly|maybe|perhaps|should|shall|do|can|must")
+_COLOUR = "(?:red|green|blue|white|black|yellow|orange|grey|gray)"
+_REWORDINGS = {
+    r"(?<=\d)\.(?=\d)": "·",  # which ends no sentence
+    r"\b(?:e\.g|i\.e|etc)\.": ",",
+    r"(?<!\bm)(?<!km)/|\|": " or ",
+    r"(?:->|=>|→)": r" \g<0> ",
+    r"\b(?:no|not really)[,:]": ",",
+    r"\b(sure|certain|unsure|unclear|tell|know|check|checking|see|wonder|determine) if\b": r"\1 whether",
+    r"(^|[.;,] )should (?=(?:the|an?|any\w*|it|they|some\w+) )": r"\1if ",
+    r"\bor (?=at least|yield|give way)": "and ",  # The same thing, put more mildly.
+    rf"\b((?:an?|the) {_COLOUR}) and ({_COLOUR})\b": r"\1-and-\2",
+    rf"\b({DECISION}) ?:": r" \1 is",
+    r":": " ",
+}
+_LIST_ITEM = 5
+"""The most words in an item of a list such as "brake, turn left or stop"."""
 
 
 @dataclass(frozen=True)
 class Clause:
     text: str
     leads: frozenset[str]
-    """The joining words before it."""
-    opens: bool
-    """Whether it starts a sentence."""
+    """The joining words before it. Empty after a comma, or at the start."""
+
+    def follows(self, *kinds: Collection[str]) -> bool:
+        return any(self.leads.intersection(kind) for kind in kinds)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    clauses: tuple[Clause, ...]
+    section: Section
     asks: bool
-    heading: str
-    """"decision" under a heading such as "Action:", "reason" under one such as "Reasoning:"."""
+    is_numbered: bool
 
 
-def plain(text: str) -> str:
-    """Lower case, with no invisible characters or look-alike forms to hide a word behind."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    return "".join(c for c in text if unicodedata.category(c) != "Cf")
-
-
-def unmarked(text: str) -> str:
-    """Plain text in which tags and JSON keys have become headings."""
-    text = re.sub(r"<(answer|action|decision)>", r"\n\1: ", plain(text))
-    text = re.sub(r"<(?:think|thinking|reason|reasoning)>", "\nreasoning: ", text)
-    text = re.sub(r"</?\w{1,20}>", "\n", text)
-    text = re.sub(r'"(\w{1,20})" ?:', r"\n\1:", text)
-    text = re.sub(r"(?<=\d)\.(?=\d)", "·", re.sub(r'[*#`"“”]|\\boxed', "", text).replace("_", " "))
-    text = re.sub(r"(?<!\bm)(?<!km)/|\|", " or ", text)
-    return re.sub(r"[^\S\n]+", " ", text)
-
-
-def clauses(response: str) -> list[Clause]:
-    found, heading = [], ""
-    for sentence in _SENTENCE.findall(unmarked(response)):
-        if (named := _HEADING.match(sentence)) and (
-            named["decision"] or re.fullmatch(_SECTIONS, named["other"])
-        ):
-            heading, sentence = "decision" if named["decision"] else "reason", sentence[named.end() :]
-        sentence = re.sub(rf"\b((?:an?|the) (?:{_COLOUR})) and ({_COLOUR})\b", r"\1-and-\2", sentence)
-        sentence = re.sub(rf"\b({_DECISION}) ?:", r", \1 is", sentence).replace(":", " ")
-        pieces, leads, opens = _JOINT.split(sentence), set[str](), True
-        for text, word in zip(pieces[::3], [*pieces[1::3], None], strict=True):
-            if text := " ".join(text.strip(" .!?;->").split()):
-                found.append(Clause(text, frozenset(leads), opens, sentence.endswith("?"), heading))
-                leads, opens = set(), False
-            leads |= {word} if word else set()
-    return found
+def sentences(response: str) -> Iterator[Sentence]:
+    for line in lines(response):
+        text = line.text
+        for pattern, wording in _REWORDINGS.items():
+            text = re.sub(pattern, wording, text)
+        for sentence in _SENTENCE.findall(text):
+            if clauses := _with_lists_joined(list(_clauses(sentence))):
+                yield Sentence(clauses, line.section, sentence.endswith("?"), line.is_numbered)
 
 
 def has_words(response: str) -> bool:
     """Tags, headings and punctuation alone say nothing."""
-    return any(re.search(r"[^\W\d]{2}", clause.text) for clause in clauses(response))
+    return any(re.search(r"[^\W\d]{2}", c.text) for each in sentences(response) for c in each.clauses)
+
+
+def _clauses(sentence: str) -> Iterator[Clause]:
+    pieces, leads = _JOINT.split(sentence), set[str]()
+    for piece, lead in zip(pieces[::2], [*pieces[1::2], None], strict=True):
+        for text in _at_second_subject(" ".join(piece.strip(" .!?;->").split())):
+            yield Clause(text, frozenset(leads))
+            leads = set()
+        leads |= {lead} if lead else set()
+
+
+def _at_second_subject(text: str) -> list[str]:
+    """Where a comma was left out: "to avoid the van I brake"."""
+    found = _SECOND_SUBJECT.search(text)
+    if found and not _NO_CLAUSE.fullmatch(text, 0, found.start()):
+        return [text[: found.start()], text[found.end() :]]
+    return [text] if text else []
+
+
+def _with_lists_joined(clauses: list[Clause]) -> tuple[Clause, ...]:
+    """In "a, b or c", the comma means "or" too."""
+    for n in range(len(clauses) - 2, 0, -1):
+        words = clauses[n].text.split()
+        is_item = len(words) <= _LIST_ITEM and {"i", "we", "is", "are", "ready", "prepared"}.isdisjoint(words)
+        if is_item and not clauses[n].leads and "or" in clauses[n + 1].leads:
+            clauses[n] = replace(clauses[n], leads=frozenset(["or"]))
+    return tuple(clauses)

@@ -1,6 +1,7 @@
 """Whether the action that a response states is the one really taken."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from sightcheck.responses.motion import series
 from sightcheck.responses.moves import COURSES, PLAIN, SPEEDS, Move, same
@@ -76,7 +77,7 @@ def _speed(speeds: Sequence[float] | None) -> list[Move]:
 
 def _course(numbers: Mapping[str, Sequence[float]]) -> list[Move]:
     headings, offsets = numbers.get("headings", ()), numbers.get("offsets", ())
-    turned = sum((b - a + 180) % 360 - 180 for a, b in zip(headings, headings[1:], strict=False))
+    turned = sum((b - a + 180) % 360 - 180 for a, b in pairwise(headings))
     if abs(turned) >= TURN:
         return ["turn around" if abs(turned) >= ABOUT_TURN else "turn left" if turned > 0 else "turn right"]
     if offsets and abs(shift := offsets[-1] - offsets[0]) >= LANE_CHANGE:

@@ -4,15 +4,19 @@ import re
 from typing import Literal, get_args
 
 Speed = Literal["stop", "slow down", "keep speed", "speed up", "go on", "reverse"]
-Course = Literal[
-    "go straight", "go left", "go right", "turn left", "turn right", "change left", "change right", "turn around"
-]  # fmt: skip
+Sideways = Literal["go left", "go right", "turn left", "turn right", "change left", "change right"]
+Course = Literal["go straight", Sideways, "turn around"]
 Move = Literal[Speed, Course, "pick up", "drop", "open"]
 
 SPEEDS: frozenset[Move] = frozenset(get_args(Speed))
 COURSES: frozenset[Move] = frozenset(get_args(Course))
 PLAIN: frozenset[Move] = frozenset(("go on", "go straight", "keep speed"))
 """Three ways to say that nothing changes."""
+_GO_TOGETHER = (
+    {"stop", "slow down"},
+    {"stop", "reverse"},
+    *({"go on", speed} for speed in ("stop", "slow down", "keep speed", "speed up")),
+)
 
 _GO = r"(?:go(?:es|ing)?|driv(?:e|es|ing)|mov(?:e|es|ing)|head(?:s|ing)?|walk(?:s|ing)?|step(?:s|ping)?)"
 _KEEP = r"(?:keep|maintain|hold|stay|remain)(?:s|ing)?"
@@ -20,7 +24,7 @@ _OWN = r"(?:(?:in|at|to|on|the|a|my|our|its|your|this|current|same|present|stead
 _FILL = (
     r"(?:(?:to|into|over|towards?|onto|the|my|our|its|a|one|lanes?|back|\w+ly|sharp|hard|\d+|degrees) ){0,5}"
 )
-_SIDE = rf"{_FILL}(left|right)(?:wards?)?\b(?! (?:away|now|of way|behind|after|before|here|there|through))"
+_SIDE = rf"{_FILL}(left|right(?! away| of way| behind| through| up to))(?:wards?)?\b"
 
 _WORDS: dict[str, str] = {
     "turn around": r"turn(?:s|ing)? (?:a?round|back)|u[- ]?turn",
@@ -31,16 +35,19 @@ _WORDS: dict[str, str] = {
     r"|tak(?:e|es|ing) (?:a|the next|the) (left|right)(?! lane)",
     "go": rf"(?:{_GO}|(?:steer|veer|bear|pull)(?:s|ing)?|(?:nudg|swerv|dodg)(?:e|es|ing)) {_SIDE}",
     "reverse": rf"revers(?:e|es|ing)|back(?:s|ing)? (?:up|out|away)|{_GO} back(?:wards?)?",
-    "stop": r"(?:stop(?:s|ping|ped)?(?! (?:signs?|line|light|signal))|halt(?:s|ing)?|wait(?:s|ing)?|pull over"
-    rf"|standstill|stationary|(?:stand|stay|remain)(?:s|ing)? (?:still|put|here)|{_KEEP} {_OWN}(?:position|place))",
+    "stop": r"stop(?:s|ping|ped)?(?! (?:signs?|line|light|signal|distance|accelerating))|halt(?:s|ing)?"
+    r"|wait(?:s|ing)?|pull over|standstill|stationary|(?:stand|stay|remain)(?:s|ing)? (?:still|put|here)"
+    rf"|{_KEEP} {_OWN}(?:position|place)",
     "slow down": r"slow(?:s|ing)?(?: \w+ly)? down|slow(?:s|ing|er)|slow(?= to\b|$)|decelerat(?:e|es|ing|ion)"
-    r"|brak(?:e|es|ing)(?! (?:lights?|distances?))|yield(?:s|ing)?(?! sign)|giv(?:e|es|ing) way|eas(?:e|es|ing) off"
-    rf"|(?:reduc(?:e|es|ing)|lower(?:s|ing)?|decreas(?:e|es|ing)) {_OWN}speed|appl(?:y|ies|ying) the brakes?",
+    r"|brak(?:e|es|ing)(?! (?:lights?|distances?))|appl(?:y|ies|ying) the brakes?|stop accelerating"
+    r"|yield(?:s|ing)?(?! sign)|giv(?:e|es|ing) way|eas(?:e|es|ing) off"
+    rf"|(?:reduc(?:e|es|ing)|lower(?:s|ing)?|decreas(?:e|es|ing)) {_OWN}speed",
     "speed up": rf"speed(?:s|ing)? up|accelerat(?:e|es|ing|ion)|(?:{_GO} )?faster"
-    rf"|(?:increas(?:e|es|ing)|pick(?:s|ing)? up|gain(?:s|ing)?) {_OWN}speed|(?:pull|mov(?:e|es)) (?:away|off)",
+    rf"|(?:increas(?:e|es|ing)|pick(?:s|ing)? up|gain(?:s|ing)?) {_OWN}speed|(?:pull|moves?) (?:away|off)",
     "keep speed": rf"(?:{_KEEP}|at) {_OWN}(?:speed|pace)(?! (?:limit|bump))|cruis(?:e|es|ing)|idle",
-    "go straight": rf"(?:{_GO} |{_KEEP} )?straight(?: (?:on|ahead))?|{_KEEP} {_OWN}(?:(?:left|right|middle) )?"
-    rf"(?:lane|course)|follow(?:s|ing)? {_OWN}(?:lane|road|corridor)|lane keep(?:ing)?",
+    "go straight": rf"(?:{_GO} |{_KEEP} )?straight(?: (?:on|ahead))?"
+    rf"|{_KEEP} {_OWN}(?:(?:left|right|middle) )?(?:lane|course)"
+    rf"|follow(?:s|ing)? {_OWN}(?:lane|road|corridor)|lane keep(?:ing)?",
     "go on": rf"(?:{_GO} (?:\w+ly )?)?forwards?|{_GO} (?:ahead|on|through|along|across|slowly)|{_KEEP} {_GO}"
     r"|(?:proceed|carry|carries)(?:s|ing)?(?: on)?|(?:continu|advanc|resum)(?:e|es|ing)(?! to)|(?:go|drive)$",
     "pick up": r"pick(?:s|ing)? ?up|grab(?:s|bing)?",
@@ -49,7 +56,13 @@ _WORDS: dict[str, str] = {
 }
 _ANY = re.compile("|".join(rf"\b(?P<m{n}>{words})\b" for n, words in enumerate(_WORDS.values())))
 _NAMES = list(_WORDS)
-_ALONE: dict[str, Move] = {"left": "go left", "right": "go right", "ahead": "go on", "back": "reverse"}
+_ALONE: dict[str, Move] = {
+    "left": "go left",
+    "right": "go right",
+    "ahead": "go on",
+    "back": "reverse",
+    "keep": "go on",
+}
 
 
 def find_moves(text: str) -> list[tuple[int, Move]]:
@@ -63,7 +76,7 @@ def find_moves(text: str) -> list[tuple[int, Move]]:
 
 
 def bare_move(text: str) -> Move | None:
-    """A direction with no verb, as in "turn left or right"."""
+    """One word for an action, as in "turn left or right"."""
     return _ALONE.get(re.sub(r"^(?:to |the |maybe |perhaps )+| lane$", "", text))
 
 
@@ -83,11 +96,7 @@ def opposed(a: Move, b: Move) -> bool:
     """Whether no one could mean both at once."""
     pair = {a, b}
     if pair <= SPEEDS and len(pair) == 2:
-        return (
-            pair != {"stop", "slow down"}
-            and ("go on" not in pair or "reverse" in pair)
-            and (pair != {"stop", "reverse"})
-        )
+        return pair not in _GO_TOGETHER
     return {side_of(a), side_of(b)} == {"left", "right"}
 
 

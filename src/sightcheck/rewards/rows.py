@@ -11,8 +11,8 @@ from sightcheck.errors import SampleError, UsageError
 from sightcheck.types import MediaInput, Rubric, Sample
 
 COLUMNS = ("instruction", "source", "references", "mask", "task", "rubrics", "action")
-FRAMES = ("source", "images", "image")
-"""Where a response's frames are looked for. The last two are where trainers keep a policy's pictures."""
+FRAMES = ("source", "images", "image", "videos", "video")
+"""Where a response's frames are looked for. All but the first are where trainers keep what a policy sees."""
 
 Render = Callable[[str, Mapping[str, Any]], MediaInput | Sample | None]
 """From a completion and its row to the candidate, or to a whole sample. None: the policy made nothing."""
@@ -47,7 +47,7 @@ def from_text(
 
 
 def _with_response(text: str, prompt: Any, row: Mapping[str, Any]) -> Sample | SampleError:
-    frames = next((row[name] for name in FRAMES if row.get(name) is not None), None)
+    frames = next((found for name in FRAMES if (found := _listed(row.get(name)))), None)
     sample = from_media(None, prompt, {**row, "source": frames})
     return replace(sample, response=text, action=row.get("action")) if isinstance(sample, Sample) else sample
 
