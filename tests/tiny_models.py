@@ -55,7 +55,7 @@ def save_tiny_model(family, folder: Path) -> str:
     return str(folder)
 
 
-def _tokenizer(**named):
+def _tokenizer(more_words=(), **named):
     """Byte-level, with a few merges, and with single tokens for the answers."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -66,7 +66,7 @@ def _tokenizer(**named):
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train_from_iterator([f"{word} {word}" for word in words], trainer)
+    tokenizer.train_from_iterator([f"{word} {word}" for word in (*words, *more_words)], trainer)
     tokenizer.add_tokens(["<think>", "</think>"])
     return hf.TokenizersBackend(
         tokenizer_object=tokenizer,
@@ -127,21 +127,27 @@ def _idefics3():
     return config, processor
 
 
-def _qwen(config_class, processor_class, video_processor_class, text, vision):
+def qwen_processor(processor_class, video_processor_class, size, more_words=()):
+    """And the numbers of its marks, as a config names them."""
     names = {
         "image_token": "<|image_pad|>",
         "video_token": "<|video_pad|>",
         "vision_start_token": "<|vision_start|>",
         "vision_end_token": "<|vision_end|>",
     }
-    tokenizer = _tokenizer(**names)
-    size = {"patch_size": 8, "size": {"shortest_edge": 16 * 16, "longest_edge": 128 * 128}}
+    tokenizer = _tokenizer(more_words, **names)
     processor = processor_class(
         hf.Qwen2VLImageProcessor(**size),
         tokenizer,
         video_processor_class(**size),
         chat_template=_template(*(f"<|vision_start|><|{k}_pad|><|vision_end|>" for k in ("image", "video"))),
     )
+    return processor, {f"{name}_id": tokenizer.convert_tokens_to_ids(token) for name, token in names.items()}
+
+
+def _qwen(config_class, processor_class, video_processor_class, text, vision):
+    size = {"patch_size": 8, "size": {"shortest_edge": 16 * 16, "longest_edge": 128 * 128}}
+    processor, marks = qwen_processor(processor_class, video_processor_class, size)
     rope = {
         "rope_type": "default",
         "rope_theta": 100.0,
@@ -151,7 +157,7 @@ def _qwen(config_class, processor_class, video_processor_class, text, vision):
     config = config_class(
         text_config={**TEXT, "rope_parameters": rope, **text},
         vision_config={**QWEN_VISION, "patch_size": 8, **vision},
-        **{f"{name}_id": tokenizer.convert_tokens_to_ids(token) for name, token in names.items()},
+        **marks,
     )
     return config, processor
 

@@ -16,6 +16,7 @@ from sightcheck.media import Media
 from sightcheck.models import Ask
 from sightcheck.models.local import LocalModel, default_model_name, engine, passes, vision
 from sightcheck.models.local.tree import Trie
+from sightcheck.models.weights import cpu_has
 
 QUESTIONS = ["Is the cup red?", "Does the image show a cup?", "Does the image show a sign that says OPEN?"]
 ASKS = {
@@ -120,6 +121,16 @@ def test_the_gpu_settings_stay_near_float32(load, family):
     asks = [ASKS["pictures"], ASKS["mixed"]]
     answers = load(family, "bfloat16", token_budget=4096).ask(asks)
     assert answers == [pytest.approx(exact, abs=0.05) for exact in load(family).ask(asks)]
+
+
+@pytest.mark.skipif(not cpu_has("avx512_vnni", "avx_vnni"), reason="needs VNNI")
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3.5"])
+def test_int8_stays_near_float32_whatever_was_asked_before(load, family):
+    asks = [ASKS["pictures"], ASKS["mixed"]]
+    answers, exact = load(family, "int8").ask(asks), load(family).ask(asks)
+    assert answers == [pytest.approx(each, abs=0.05) for each in exact]
+    assert answers != close_to(exact)
+    assert load(family, "int8").ask(asks[::-1]) == answers[::-1]
 
 
 def test_logits_are_float32_and_autocast_is_ignored(load):
@@ -290,12 +301,13 @@ def test_the_fingerprint_follows_what_moves_answers_and_imports_no_torch(load, f
     printed = subprocess.check_output([sys.executable, "-c", code, folder("smolvlm")], text=True)
     before = load("smolvlm").fingerprint
     assert printed.split() == [before, "False"]
-    others = [load("smolvlm", "bfloat16").fingerprint, load("smolvlm", layout="joint").fingerprint]
+    changes = [{"precision": "bfloat16"}, {"layout": "joint"}, {"tuned": True}]
+    others = [load("smolvlm", **change).fingerprint for change in changes]
     os.utime(Path(folder("smolvlm"), "model.safetensors"), (0, 0))
     assert load("smolvlm").fingerprint == before
     with Path(folder("smolvlm"), "config.json").open("a") as config:
         config.write("\n")
-    assert len({before, *others, load("smolvlm").fingerprint}) == 4
+    assert len({before, *others, load("smolvlm").fingerprint}) == 5
 
 
 @pytest.mark.parametrize(("gib", "name"), [(16, "Qwen/Qwen3.5-4B"), (80, "Qwen/Qwen3.5-9B")])
@@ -312,6 +324,8 @@ def test_the_default_model_fits_the_gpu(monkeypatch, gib, name):
         {"precision": "int4"},
         {"layout": "both"},
         {"token_budget": 0},
+        {"precision": "int8", "device": "cuda", "name": "any"},
+        {"precision": "int8", "tuned": True},
     ],
 )
 def test_wrong_options_are_refused(options):

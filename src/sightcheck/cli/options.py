@@ -27,7 +27,8 @@ class JudgeOptions:
     resolution: Annotated[int | None, Option(help="Longest side of a frame, in pixels.")] = None
     token_budget: Annotated[int | None, Option(help="Most tokens in one pass of a local model.")] = None
     device: Annotated[str | None, Option(help="cpu, cuda, cuda:1, ... for a local model.")] = None
-    precision: Annotated[str | None, Option(help="float32 or bfloat16, for a local model.")] = None
+    precision: Annotated[str | None, Option(help="float32, bfloat16 or int8, for a local model.")] = None
+    tuned: Annotated[bool, Option("--tuned", help="The compiled GPU engine, for Qwen3-VL and 3.5.")] = False
     concurrency: Annotated[int | None, Option(help="Most requests in flight per server.")] = None
     no_sound: Annotated[bool, Option("--no-sound", help="The editor makes no sound; do not check it.")] = (
         False

@@ -21,6 +21,7 @@ def load_model(
     precision: str | None = None,
     layout: Layout = "isolated",
     token_budget: int | None = None,
+    tuned: bool = False,
     concurrency: int | None = None,
 ) -> Model:
     """A model on this machine, on the user's servers (`base_url`), or at a provider (`openai:NAME`).
@@ -30,7 +31,9 @@ def load_model(
     if not base_url and not is_hosted(name):
         from sightcheck.models.local import LocalModel
 
-        return LocalModel(name, device=device, precision=precision, layout=layout, token_budget=token_budget)
+        return LocalModel(
+            name, device=device, precision=precision, layout=layout, token_budget=token_budget, tuned=tuned
+        )
 
     if concurrency is not None and concurrency < 1:
         raise UsageError(f"concurrency must be at least 1, not {concurrency}.")

@@ -13,7 +13,7 @@ from typing import Any
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import ModelUnavailableError, UsageError
 
-PRECISIONS = ("float32", "bfloat16")
+PRECISIONS = ("float32", "bfloat16", "int8")
 
 _WANTED = ["*.safetensors", "*.json", "*.jinja", "*.txt", "*.model"]
 _UNWANTED = ["*/*"]  # subfolders hold exports, such as ONNX
@@ -71,9 +71,12 @@ def pick_precision(device: str, precision: str | None = None) -> str:
     """The precision named, else bfloat16 where the hardware computes in it. Emulating it is slow."""
     if precision is not None:
         if precision not in PRECISIONS:
-            raise UsageError(f"Unknown precision {precision!r}. Use {' or '.join(PRECISIONS)}.")
+            raise UsageError(f"Unknown precision {precision!r}. Use float32, bfloat16 or int8.")
+        # Without these instructions the sums of 8-bit products overflow, silently.
+        if precision == "int8" and not (device == "cpu" and cpu_has("avx512_vnni", "avx_vnni")):
+            raise UsageError("int8 needs Linux and a CPU with VNNI. Use float32 or bfloat16.")
         return precision
-    native = device.startswith("cuda") or (device == "cpu" and _cpu_has_bfloat16())
+    native = device.startswith("cuda") or (device == "cpu" and cpu_has("avx512_bf16", "amx_bf16", "bf16"))
     return "bfloat16" if native else "float32"
 
 
@@ -178,6 +181,7 @@ def _has_gpu_driver() -> bool:
 
 
 @cache
-def _cpu_has_bfloat16() -> bool:
+def cpu_has(*words: str) -> bool:
+    """Whether Linux describes the processor with any of these."""
     info = Path("/proc/cpuinfo")
-    return info.exists() and not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(info.read_text().split())
+    return info.exists() and not set(words).isdisjoint(info.read_text().split())

@@ -9,7 +9,10 @@ from transformers.video_utils import VideoMetadata
 
 from sightcheck.errors import SampleError
 from sightcheck.media import Media
+from sightcheck.models.local.tree import shared_length
 from sightcheck.models.model import Part
+
+_REPEATED_TOKEN = re.compile(r"(<[^<>]+>)\1+")
 
 
 def video_metadata(clip: Media) -> Any:
@@ -55,11 +58,18 @@ class Chat:
         return text
 
     def tokenize(self, texts: list[str], images: list[str], videos: list[str]) -> list[list[int]]:
-        """Swap each mark for its placeholder tokens. Texts are tokenized whole, as a join can move tokens."""
-        full = [self.processor.get_text_with_replacements([text], images, videos)[0][0] for text in texts]
+        """Swap each mark for its placeholder tokens. The texts may differ only after the last mark.
+
+        Texts are tokenized whole, as a join can move tokens. All but the first get shortened placeholders,
+        since a clip's thousands of tokens would otherwise be spelled out for every question.
+        """
+        replace = self.processor.get_text_with_replacements
+        short = [[_REPEATED_TOKEN.sub(r"\1", each) for each in group] for group in (images, videos)]
+        full = [replace(texts[:1], images, videos)[0][0], *(replace([text], *short)[0][0] for text in texts)]
         encoded = self.processor.tokenizer(full, add_special_tokens=self.lacks_start(texts[0]), verbose=False)
-        rows: list[list[int]] = encoded["input_ids"]
-        return rows
+        first, *rows = encoded["input_ids"]
+        shared = shared_length(min(rows), max(rows))
+        return [first[: len(first) - len(rows[0]) + shared] + row[shared:] for row in rows]
 
     def kinds(self, tokens: list[int]) -> list[int]:
         """0 for text, 1 for a picture, 2 for a clip. Idefics3 overrides this with another signature."""

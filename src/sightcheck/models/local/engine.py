@@ -2,15 +2,19 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from sightcheck.errors import ModelUnavailableError, ReplyError, SampleError
+from sightcheck.examples import FOLDER
+from sightcheck.media import load
 from sightcheck.models.local import passes
 from sightcheck.models.local.chat import Chat
+from sightcheck.models.local.int8 import Int8
 from sightcheck.models.local.passes import Prompt, Tensor
 from sightcheck.models.local.tree import split
 from sightcheck.models.local.vision import Vision, process
@@ -24,7 +28,12 @@ Answer = list[float] | SampleError
 MAX_PACKED_TOKENS = 8192
 """A tree's mask grows with the square of its size, so a larger tree is forked."""
 
-_WINDOW = 64  # asks whose pixels are held at once, to be sorted into batches of like size
+WINDOW = 64  # asks whose pixels are held at once, to be sorted into batches of like size
+_CALIBRATION = (
+    "Is there a red cup on the table?",
+    "Can every letter on the sign be read clearly?",
+    "Does the picture look natural, with no smears or pasted-in parts?",
+)
 
 
 class Engine:
@@ -37,7 +46,9 @@ class Engine:
         self.batched = token_budget is not None
         self.token_budget = token_budget or MAX_PACKED_TOKENS
         self.packs = passes.can_pack(network.config)
-        self.prepacked = Prepacked(network)
+        self.prepacked: AbstractContextManager[Any] = (
+            Prepacked(network) if network.device.type == "cpu" else nullcontext()
+        )
         self.vision = Vision(network, processor)
         self.chat = Chat(
             processor,
@@ -52,36 +63,43 @@ class Engine:
         cls, name: str, device: str, precision: str, layout: Layout, token_budget: int | None
     ) -> "Engine":
         processor = load_processor(AutoProcessor, name)
-        network = load_pretrained(AutoModelForImageTextToText, name, device, precision)
+        network = load_pretrained(
+            AutoModelForImageTextToText, name, device, precision.replace("int8", "float32")
+        )
         takes_features = "mm_encoder_outputs" in inspect.signature(network.forward).parameters
         if not (takes_features and hasattr(processor, "image_token") and processor.chat_template):
             raise ModelUnavailableError(
                 f"The local engine cannot run {name}. Choose a SmolVLM, Qwen or Gemma chat model, "
                 "or serve this one and pass --base-url."
             )
-        return cls(network, processor, layout, token_budget)
+        engine = cls(network, processor, layout, token_budget)
+        if precision == "int8":
+            engine._quantise()
+        return engine
 
     def ask(self, asks: Sequence[Ask]) -> list[Answer]:
+        return self.start(asks)()
+
+    def start(self, asks: Sequence[Ask]) -> Callable[[], list[Answer]]:
+        """Gives the device all the work. The function returned waits for it, and needs no lock."""
         keys = [(_identity(ask.prefix), _canonical(ask)) for ask in asks]
-        distinct = [(key, ask) for key, ask in dict(zip(keys, asks, strict=True)).items() if ask.questions]
-        found: dict[object, dict[str, float] | SampleError] = {}
-        step = _WINDOW if self.batched else 1
-        for start in range(0, len(distinct), step):
-            prompts = {}
-            for key, ask in distinct[start : start + step]:
-                try:
-                    prompts[self.prompt(ask)] = key
-                except SampleError as error:
-                    found[key] = error
-            for prompt, answer in self._answer(list(prompts)).items():
-                key = prompts[prompt]
-                found[key] = (
-                    answer if isinstance(answer, SampleError) else dict(zip(key[1], answer, strict=True))
-                )
-        results = [found.get(key, {}) for key in keys]
-        return [
-            result if isinstance(result, SampleError) else [result[question] for question in ask.questions]
-            for ask, result in zip(asks, results, strict=True)
+        distinct = {key: ask for key, ask in zip(keys, asks, strict=True) if ask.questions}
+        found: dict[object, Tensor | SampleError] = {}
+        waiting: dict[Prompt, object] = {}
+
+        def run() -> None:
+            found.update((waiting.pop(prompt), each) for prompt, each in self._answer(list(waiting)).items())
+
+        for key, prompt in zip(distinct, self._prompts(list(distinct.values())), strict=True):
+            if isinstance(prompt, SampleError):
+                found[key] = prompt
+                continue
+            if not self._waits_for(list(waiting), prompt):
+                run()
+            waiting[prompt] = key
+        run()
+        return lambda: [
+            self._read(found[key], ask) if ask.questions else [] for key, ask in zip(keys, asks, strict=True)
         ]
 
     def ask_plainly(self, ask: Ask) -> list[float]:
@@ -134,6 +152,14 @@ class Engine:
     def out_of_memory(self) -> SampleError:
         return SampleError("Out of GPU memory. Use fewer frames, smaller pictures or a smaller model.")
 
+    @torch.no_grad()  # type: ignore[untyped-decorator]
+    def _quantise(self) -> None:
+        """Calibrates on a fixed ask, so that answers do not depend on which ask happened to come first."""
+        self.prepacked = int8 = Int8(self.network)
+        self.ask([Ask([load(FOLDER / "cup.png")], _CALIBRATION)])
+        int8.calibrating = False
+        self.vision.forget()
+
     def _texts(self, parts: Sequence[Part], questions: Sequence[str]) -> list[str]:
         if self.layout == "isolated":
             return [self.chat.render([*parts, isolated_prompt(question)]) for question in questions]
@@ -151,17 +177,34 @@ class Engine:
         trunk, branches = split(rows)
         return Prompt(trunk, branches, sights, self.chat.kinds(trunk), bits)
 
-    def _answer(self, prompts: list[Prompt]) -> dict[Prompt, Answer]:
-        """Run prompts in batches of like size. Running out of memory halves the budget."""
-        answers: dict[Prompt, Answer] = {}
+    def _prompts(self, asks: Sequence[Ask]) -> Iterator[Prompt | SampleError]:
+        return map(self._prompt_or_error, asks)
+
+    def _prompt_or_error(self, ask: Ask) -> Prompt | SampleError:
+        try:
+            return self.prompt(ask)
+        except SampleError as error:
+            return error
+
+    def _waits_for(self, waiting: Sequence[Prompt], prompt: Prompt) -> bool:
+        """Whether those waiting should be answered together with this one."""
+        return self.batched and len(waiting) < WINDOW
+
+    def _fitting(self, prompts: Sequence[Prompt]) -> int:
+        """How many of these, the largest first, the budget holds."""
+        return self.token_budget // prompts[0].size
+
+    def _answer(self, prompts: list[Prompt]) -> dict[Prompt, Tensor | SampleError]:
+        """Each prompt's logits, from batches of like size. Running out of memory halves the budget."""
+        answers: dict[Prompt, Tensor | SampleError] = {}
         waiting = sorted(prompts, key=lambda prompt: -prompt.size)
         fitted = self.token_budget
         while waiting:
             size, budget = waiting[0].size, self.token_budget
-            batch = waiting[: max(budget // size, 1) if self.layout == "isolated" else 1]
+            batch = waiting[: max(self._fitting(waiting), 1) if self.layout == "isolated" else 1]
             try:
                 with self.prepacked:
-                    answers |= zip(batch, map(_checked, self._run(batch)), strict=True)
+                    answers |= zip(batch, self._run(batch), strict=True)
                 fitted = budget
             except torch.OutOfMemoryError:
                 if budget > size // 2:
@@ -172,29 +215,34 @@ class Engine:
             del waiting[: len(batch)]
         return answers
 
-    def _run(self, batch: list[Prompt]) -> list[list[float]]:
-        size = batch[0].size
+    def _run(self, batch: list[Prompt]) -> Sequence[Tensor]:
         sights = [sight for prompt in batch for sight in prompt.sights]
-        self.vision.encode(sights, together=self.batched and size <= self.token_budget)
-        with passes.only_logits_of(self.network, self.yes + self.no):
-            if self.layout == "joint":
-                return [self._read_bits(prompt) for prompt in batch]
-            if self.packs and size <= MAX_PACKED_TOKENS:
-                logits = passes.packed(self.network, batch)
-            else:
-                # A fork's cached tokens take far less memory than tokens being computed.
-                longest = max(len(prompt.trunk) + max(map(len, prompt.branches)) for prompt in batch)
-                logits = passes.forked(self.network, batch, max(2 * self.token_budget // longest, 1))
-        probabilities = self.log_odds(logits.cpu()).sigmoid()
-        return [part.tolist() for part in probabilities.split([len(prompt.branches) for prompt in batch])]
+        self.vision.encode(sights, together=self.batched and batch[0].size <= self.token_budget)
+        if self.layout == "joint":
+            return [self._read_bits(prompt) for prompt in batch]
+        return list(self._logits(batch).split([len(prompt.branches) for prompt in batch]))
 
-    def _read_bits(self, prompt: Prompt) -> list[float]:
-        steps = passes.decode(self.network, prompt)
-        answers: list[float] = []
-        for _ in range(prompt.bits):
-            logits = steps.send((self.yes if answers[-1] > 0.5 else self.no)[0]) if answers else next(steps)
-            answers.append(self.log_odds(logits.cpu()).sigmoid().item())
-        return answers
+    def _logits(self, batch: list[Prompt]) -> Tensor:
+        with passes.only_logits_of(self.network, self.yes + self.no):
+            if self.packs and batch[0].size <= MAX_PACKED_TOKENS:
+                return passes.packed(self.network, batch)
+            # A fork's cached tokens take far less memory than tokens being computed.
+            longest = max(len(prompt.trunk) + max(map(len, prompt.branches)) for prompt in batch)
+            return passes.forked(self.network, batch, max(2 * self.token_budget // longest, 1))
+
+    def _read_bits(self, prompt: Prompt) -> Tensor:
+        with passes.only_logits_of(self.network, self.yes + self.no):
+            steps = passes.decode(self.network, prompt)
+            logits = [next(steps).cpu()]
+            while len(logits) < prompt.bits:
+                logits.append(steps.send((self.yes if self.log_odds(logits[-1]) > 0 else self.no)[0]).cpu())
+        return torch.stack(logits)
+
+    def _read(self, logits: Tensor | SampleError, ask: Ask) -> Answer:
+        if isinstance(logits, SampleError):
+            return logits
+        answers = dict(zip(_canonical(ask), self.log_odds(logits.cpu()).sigmoid().tolist(), strict=True))
+        return _checked([answers[question] for question in ask.questions])
 
     def _spellings(self, word: str) -> list[int]:
         """The word's single tokens in any case, with or without a leading space. The bare word is first."""

@@ -33,6 +33,7 @@ class LocalModel:
 
     `token_budget` is the size of one pass, which several asks may fill. It is set by default on a GPU.
     Without it each ask runs alone, so that its answers do not depend on its neighbours even by rounding.
+    `tuned` chooses the engine that is built for speed on a GPU.
     """
 
     hard_answers = False
@@ -47,6 +48,7 @@ class LocalModel:
         precision: str | None = None,
         layout: Layout = "isolated",
         token_budget: int | None = None,
+        tuned: bool = False,
     ) -> None:
         if layout not in get_args(Layout):
             raise UsageError(f"Unknown layout {layout!r}. Use isolated or joint.")
@@ -54,31 +56,40 @@ class LocalModel:
             raise UsageError(f"The token budget must be positive, not {token_budget}.")
         self.device = pick_device(device)
         self.precision = pick_precision(self.device, precision)
+        if tuned and self.precision == "int8":
+            raise UsageError("The tuned engine does not run in int8. Choose one of the two.")
         self.name = name or default_model_name(self.device)
         self.layout = layout
+        self.tuned = tuned
         self.token_budget = token_budget or (GPU_TOKEN_BUDGET if self.device.startswith("cuda") else None)
-        self.batch_size = 16 if self.token_budget else 1
+        self.batch_size = (32 if tuned else 16) if self.token_budget else 1
         self._lock = threading.Lock()
 
     @cached_property
     def fingerprint(self) -> str:
         prompts = isolated_prompt("?"), joint_prompt(["?", "?"])
-        return digest(
-            "local", ENGINE_VERSION, model_revision(self.name), self.precision, self.layout, prompts
-        )
+        settings = self.precision, self.layout, prompts, *(["tuned"] if self.tuned else [])
+        return digest("local", ENGINE_VERSION, model_revision(self.name), *settings)
 
     @cached_property
     def engine(self) -> "Engine":
         """The loaded model."""
         from sightcheck.models.local.engine import Engine
 
-        return Engine.load(self.name, self.device, self.precision, self.layout, self.token_budget)
+        kind = Engine
+        if self.tuned:
+            from sightcheck.models.local.tuned import TunedEngine
+
+            kind = TunedEngine
+        return kind.load(self.name, self.device, self.precision, self.layout, self.token_budget)
 
     def ask(self, asks: Sequence[Ask]) -> list[list[float] | SampleError]:
         if not any(ask.questions for ask in asks):
             return [[] for _ in asks]
         with self._turn() as engine:
-            return engine.ask(asks)
+            finish = engine.start(asks)
+        # Another thread may prepare its asks while this one waits for the GPU.
+        return finish()
 
     def ask_plainly(self, ask: Ask) -> list[float]:
         """The reference for `ask`: one stock forward pass per question, with nothing shared."""
@@ -93,11 +104,10 @@ class LocalModel:
     def _turn(self) -> Iterator["Engine"]:
         import torch
 
-        with self._lock:
+        # A trainer that calls for a reward may have autocast on, which would change the precision.
+        with self._lock, torch.no_grad(), torch.autocast(torch.device(self.device).type, enabled=False):
             engine = self.engine
-            # A trainer that calls for a reward may have autocast on, which would change the precision.
-            with torch.no_grad(), torch.autocast(torch.device(self.device).type, enabled=False):
-                try:
-                    yield engine
-                except torch.OutOfMemoryError as error:
-                    raise engine.out_of_memory() from error
+            try:
+                yield engine
+            except torch.OutOfMemoryError as error:
+                raise engine.out_of_memory() from error

@@ -77,26 +77,18 @@ class Vision:
     def __init__(self, network: Any, processor: Any) -> None:
         self._network = network
         self._processor = processor
+        self.forget()
+
+    def forget(self) -> None:
         self._in_use: WeakValueDictionary[str, Sight] = WeakValueDictionary()
         self._recent: OrderedDict[str, Sight] = OrderedDict()
         self._recent_bytes = 0
 
     def prepare(self, media: Media) -> Sight:
         """Preprocess, unless that was done lately. The tower waits until the prompt is known to fit."""
-        if sight := self._in_use.get(media.digest):
-            return sight
-        modality = "video" if media.is_clip else "image"
-        mark = getattr(self._processor, f"{modality}_token")
-        inputs = process(self._processor, mark, [media], return_text_replacement_offsets=True)
-        wanted = inspect.signature(self._tower(modality)).parameters
-        sight = self._in_use[media.digest] = Sight(
-            media.digest,
-            modality,
-            placeholder=inputs["text_replacement_offsets"][0][0]["replacement"],
-            grids={key: inputs[key] for key in _GRIDS if key in inputs},
-            pixels={key: inputs[key] for key in wanted if key in inputs},
+        return self._in_use.get(media.digest) or self._in_use.setdefault(
+            media.digest, self._preprocess(media)
         )
-        return sight
 
     def encode(self, sights: Iterable[Sight], *, together: bool) -> None:
         """Give features to those that lack them, one at a time or in as few passes as their shapes allow."""
@@ -111,15 +103,28 @@ class Vision:
         for group in groups.values():
             self._run_tower(group)
 
+    def _preprocess(self, media: Media) -> Sight:
+        modality = "video" if media.is_clip else "image"
+        mark = getattr(self._processor, f"{modality}_token")
+        inputs = process(self._processor, mark, [media], return_text_replacement_offsets=True)
+        wanted = inspect.signature(self._tower(modality)).parameters
+        return Sight(
+            media.digest,
+            modality,
+            placeholder=inputs["text_replacement_offsets"][0][0]["replacement"],
+            grids={key: inputs[key] for key in _GRIDS if key in inputs},
+            pixels={key: inputs[key] for key in wanted if key in inputs},
+        )
+
     def _tower(self, modality: str) -> Any:
         return getattr(self._network.base_model, f"get_{modality}_features")
 
+    def _inputs(self, sights: list[Sight]) -> dict[str, Any]:
+        joined = {key: torch.cat([sight.pixels[key] for sight in sights]) for key in sights[0].pixels}
+        return {key: tensor.to(self._network.device) for key, tensor in joined.items()}
+
     def _run_tower(self, sights: list[Sight]) -> None:
-        inputs = {}
-        for key in sights[0].pixels:
-            joined = torch.cat([sight.pixels[key] for sight in sights])
-            inputs[key] = joined.to(self._network.device)
-        output = self._tower(sights[0].modality)(**inputs, return_dict=True)
+        output = self._tower(sights[0].modality)(**self._inputs(sights), return_dict=True)
         for index, sight in enumerate(sights):
             own = slice(index, index + 1) if len(sights) > 1 else slice(None)
             sight.deepstack = [_copy(layer[own]) for layer in output.get("deepstack_features", ())]
