@@ -1,11 +1,13 @@
+import io
 from functools import partial
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 from staging import ask
 
-from sightcheck.experts import ocr
+from sightcheck.experts import _reader, ocr
 from sightcheck.experts._reader import Line, find
 from sightcheck.types import Rubric
 
@@ -85,3 +87,47 @@ def test_a_clip_is_read_in_several_frames():
 def test_cannot_check_other_scripts_or_unstated_words():
     assert content(sign("HELLO"), words="مرحبا") is None
     assert content(sign("HELLO")) is None
+
+
+def wall(*lines, square="blue", quality=100):
+    """A sign beside a square, which is the thing edited."""
+    picture = Image.new("RGB", (512, 320), (200, 205, 210))
+    picture.paste(Image.fromarray(sign(*lines)), (240, 10))
+    ImageDraw.Draw(picture).rectangle((20, 190, 130, 300), square)
+    picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.array(Image.open(file))
+
+
+def harm(candidate, criterion="Attribute Change", instruction="Edit the square.", **fields):
+    edit = Rubric(question="Done?", category="Visual Editing", criterion=criterion, **fields)
+    return ask(
+        ocr, "Unedited Content", candidate, wall("HELLO", "BAKERY"), others=[edit], instruction=instruction
+    )
+
+
+@pytest.mark.real
+def test_text_that_nobody_named_must_stay():
+    misspelt = harm(wall("HELLO", "BAKERV", square="red"))
+    assert misspelt.probability < 0.2
+    assert misspelt.note == 'It reads "BAKERV", not "BAKERY".'
+    assert misspelt.box[0] > 0.45
+    assert harm(wall("HELLO", square="red")).probability < 0.2
+    assert harm(wall("HELO", "BAKERY", square="red"), "Element Removal").probability < 0.2
+
+
+@pytest.mark.real
+def test_text_may_change_with_the_edit():
+    assert harm(wall()) is None
+    assert harm(wall("HELLO", square="red"), "Element Removal") is None
+    assert harm(wall("HELO", "BAKERY", square="red"), "Style Change") is None
+    assert harm(wall("HALLO", "BAKERY", square="red"), instruction="Translate it.") is None
+    change = {"criterion": "Text Content", "old_words": "HELLO", "words": "HALLO"}
+    assert harm(wall("HALLO", "BAKERY", square="red"), **change) is None
+    assert harm(wall("HALLO", "BAKRY", square="red"), **change).probability < 0.2
+
+
+def test_nothing_is_read_where_no_stroke_changed(monkeypatch):
+    monkeypatch.setattr(_reader, "_recognise", pytest.fail)
+    edited = wall("HELLO", "BAKERY", square="red", quality=25)
+    assert harm(edited) is None
+    assert harm(cv2.resize(edited, (320, 200), interpolation=cv2.INTER_AREA)) is None

@@ -1,14 +1,16 @@
 """Code that measures something. Each public module here is one expert, named after its file."""
 
 import pkgutil
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Protocol, cast
 
 from sightcheck.errors import UsageError
-from sightcheck.experts._encoders import embed, embed_caption, encoders_fingerprint, match, project
+from sightcheck.experts._encoders import embed, embed_caption, match, project
 from sightcheck.experts._locate import changes, key_frames, locate
+from sightcheck.experts._pretrained import encoders_fingerprint, experts_beside, keep_experts_on
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 
@@ -19,6 +21,8 @@ __all__ = [
     "embed_caption",
     "encoders_fingerprint",
     "expert_names",
+    "experts_beside",
+    "keep_experts_on",
     "key_frames",
     "load_expert",
     "locate",
@@ -47,10 +51,20 @@ def expert_names() -> list[str]:
 @cache
 def load_expert(name: str) -> Expert:
     if name in _built_in():
-        return cast(Expert, import_module(f"{__name__}.{name}"))
+        return _checked(name, partial(import_module, f"{__name__}.{name}"))
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
-        return cast(Expert, entry.load())
+        return _checked(name, entry.load)
     raise UsageError(f"There is no expert named {name!r}. Installed: {', '.join(expert_names())}.")
+
+
+def _checked(name: str, load: Callable[[], object]) -> Expert:
+    try:
+        expert = load()
+    except Exception as error:  # anyone can write an expert, and importing it runs their code
+        raise UsageError(f"Cannot load the {name} expert: {type(error).__name__}: {error}") from error
+    if not (hasattr(expert, "VERSION") and callable(getattr(expert, "check", None))):
+        raise UsageError(f"The {name} expert needs a VERSION and a function check(scene, rubric).")
+    return cast(Expert, expert)
 
 
 def _built_in() -> list[str]:

@@ -7,12 +7,16 @@ from sightcheck.media import Scene
 _NEGATED = re.compile(r"(?:\b(?:no|not|never|without|avoid|remove|reduce|fix|less)|n't) (?:\w+ )?$")
 
 
+def asks_for(scene: Scene, criteria: set[str]) -> bool:
+    return any(rubric.criterion in criteria for rubric in scene.rubrics or ())
+
+
 def asks(scene: Scene, words: str, *criteria: str) -> bool:
     """Whether a rubric has one of the criteria, or a word of the instruction starts as the pattern does.
 
     A negated word ("no blur", "remove the grain") asks for the opposite.
     """
-    if any(rubric.criterion in criteria for rubric in scene.rubrics or ()):
+    if asks_for(scene, set(criteria)):
         return True
     text = scene.instruction.lower()
     found = re.finditer(rf"\b(?:{words})", text)

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sightcheck.experts._pretrained import CLAP, place, running, unit
 from sightcheck.experts._signal import SILENCE_DB, Series, audible_sound, peak_level
 from sightcheck.media import SAMPLE_RATE, Media
-from sightcheck.models.weights import load_pretrained, load_processor, pick_device
-
-MODEL = "laion/clap-htsat-fused"
+from sightcheck.models.weights import load_pretrained, load_processor
 
 MUSIC = ("music", "piano music", "guitar music", "orchestral music", "electronic music")
 EVERYDAY_SOUNDS = (
@@ -59,7 +58,7 @@ def _embed_sound(media: Media) -> list[tuple[float, Series]]:
     sound = audible_sound(media)
     if sound is None:
         return []
-    model, processor = _load()
+    model, processor = _load(place().device)
     last = max(len(sound) - _WINDOW, 0)
     windows = []
     for start in (*range(0, last - SAMPLE_RATE // 2, _WINDOW // 2), last):
@@ -72,33 +71,26 @@ def _embed_sound(media: Media) -> list[tuple[float, Series]]:
         inputs = processor.feature_extractor(part, sampling_rate=_CLAP_RATE, return_tensors="pt").to(
             model.device
         )
-        with torch.inference_mode():
+        with running(model):
             # The extractor marks one clip of every batch as longer than 10 s, whether it is or not.
             output = model.get_audio_features(
                 inputs["input_features"].float(), torch.zeros_like(inputs["is_longer"])
             )
-        windows.append((start / SAMPLE_RATE, _unit(output)[0]))
+        windows.append((start / SAMPLE_RATE, unit(output.pooler_output)[0]))
     return windows
 
 
 @lru_cache(maxsize=256)
 def _embed_captions(captions: tuple[str, ...]) -> Series:
-    import torch
-
-    model, processor = _load()
+    model, processor = _load(place().device)
     texts = [f"This is a sound of {caption}." for caption in captions]
     inputs = processor.tokenizer(texts, padding=True, truncation=True, max_length=77, return_tensors="pt")
-    with torch.inference_mode():
-        return _unit(model.get_text_features(**inputs.to(model.device)))
-
-
-def _unit(output: Any) -> Series:
-    vectors = output.pooler_output.cpu().numpy()
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+    with running(model):
+        return unit(model.get_text_features(**inputs.to(model.device)).pooler_output)
 
 
 @cache
-def _load() -> tuple[Any, Any]:
+def _load(device: str) -> tuple[Any, Any]:
     from transformers import ClapModel, ClapProcessor
 
-    return load_pretrained(ClapModel, MODEL, pick_device(), "float32"), load_processor(ClapProcessor, MODEL)
+    return load_pretrained(ClapModel, CLAP, device, "float32"), load_processor(ClapProcessor, CLAP)

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightcheck.cache import digest, shared_cache
+from sightcheck.experts._pretrained import DINO, SIGLIP, Place, encoders_fingerprint, place, running, unit
 from sightcheck.media import Media
-from sightcheck.models.weights import load_pretrained, load_processor, pick_device, pick_precision
+from sightcheck.models.weights import load_pretrained, load_processor
 
-SIGLIP = "google/siglip2-base-patch16-224"
-DINO = "facebook/dinov2-small"
 SIDE = 224
 CAPTION_TOKENS = 64
 
@@ -35,15 +34,11 @@ class _Picture:
         return isinstance(other, _Picture) and self.digest == other.digest
 
 
-def encoders_fingerprint() -> str:
-    return digest(SIGLIP, DINO, pick_precision(pick_device()))
-
-
 def match(picture: Media, caption: str) -> float:
     """Log-odds that the caption describes the picture; about 0 where that is in doubt."""
 
     def measure() -> float:
-        model = _model(SIGLIP)
+        model = _model(SIGLIP, place())
         cosine = float(embed(picture) @ embed_caption(caption))
         logit = cosine * float(model.logit_scale.float().exp()) + float(model.logit_bias)
         # SigLIP met thousands of wrong captions for each right one, so its own odds are harsh.
@@ -54,11 +49,11 @@ def match(picture: Media, caption: str) -> float:
 
 def embed(picture: Media, side: int = SIDE) -> NDArray[np.float32]:
     """SigLIP's unit vector for a picture. Its cost follows the square of `side`."""
-    return _embed_picture(_Picture(picture, side))
+    return _embed_picture(_Picture(picture, side), place())
 
 
 def embed_caption(caption: str) -> NDArray[np.float32]:
-    return _embed_caption(caption.lower())
+    return _embed_caption(caption.lower(), place())
 
 
 def project(picture: Media, direction: str) -> float:
@@ -74,61 +69,60 @@ def project(picture: Media, direction: str) -> float:
 
 def patches(picture: Media) -> NDArray[np.float32]:
     """Unit vectors: one for the whole picture, then one for each of its 16 x 16 patches."""
-    return _embed_patches(_Picture(picture))
+    return _embed_patches(_Picture(picture), place())
 
 
 @lru_cache(maxsize=256)
-def _embed_picture(picture: _Picture) -> NDArray[np.float32]:
-    model = _model(SIGLIP)
-    with _lock, _prepacked():
+def _embed_picture(picture: _Picture, at: Place) -> NDArray[np.float32]:
+    model = _model(SIGLIP, at)
+    with _lock, running(model), _prepacked(at):
         output = model.get_image_features(
             pixel_values=_tensor(picture.pixels / 127.5 - 1, model),
             interpolate_pos_encoding=len(picture.pixels) != SIDE,
         )
-    return _unit(output.pooler_output[0])
+    return unit(output.pooler_output[0])
 
 
 @lru_cache(maxsize=1024)
-def _embed_caption(caption: str) -> NDArray[np.float32]:
+def _embed_caption(caption: str, at: Place) -> NDArray[np.float32]:
     import torch
 
-    model, tokenizer = _model(SIGLIP), _tokenizer()
-    with _lock:
+    model, tokenizer = _model(SIGLIP, at), _tokenizer()
+    with _lock, running(model):
         tokens = tokenizer(caption, add_special_tokens=False, split_special_tokens=True).input_ids
         # A long caption is read in pieces, because cutting it short would ignore its end.
         room, end, pad = CAPTION_TOKENS - 1, tokenizer.eos_token_id, tokenizer.pad_token_id
         pieces = [tokens[start : start + room] for start in range(0, len(tokens) or 1, room)]
         ids = [[*piece, end] + [pad] * (room - len(piece)) for piece in pieces]
         output = model.get_text_features(input_ids=torch.tensor(ids, device=model.device))
-    return _unit(output.pooler_output.float().mean(0))
+    return unit(output.pooler_output.float().mean(0))
 
 
 @lru_cache(maxsize=32)
-def _embed_patches(picture: _Picture) -> NDArray[np.float32]:
-    model = _model(DINO)
+def _embed_patches(picture: _Picture, at: Place) -> NDArray[np.float32]:
+    model = _model(DINO, at)
     pixels = (picture.pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    with _lock:
-        return _unit(model(pixel_values=_tensor(pixels, model)).last_hidden_state[0])
+    with _lock, running(model):
+        return unit(model(pixel_values=_tensor(pixels, model)).last_hidden_state[0])
 
 
-def _model(name: str) -> Any:
+def _model(name: str, at: Place) -> Any:
     with _lock:
-        return _load(name)
+        return _load(name, at)
 
 
 @cache
-def _load(name: str) -> Any:
+def _load(name: str, at: Place) -> Any:
     from transformers import AutoModel
 
-    device = pick_device()
-    return load_pretrained(AutoModel, name, device, pick_precision(device)).requires_grad_(False)
+    return load_pretrained(AutoModel, name, at.device, at.precision).requires_grad_(False)
 
 
 @cache
-def _prepacked() -> Any:
+def _prepacked(at: Place) -> Any:
     from sightcheck.models.prepacked import Prepacked
 
-    return Prepacked(_load(SIGLIP))
+    return Prepacked(_load(SIGLIP, at))
 
 
 @cache
@@ -142,9 +136,3 @@ def _tensor(pixels: NDArray[np.floating], model: Any) -> Any:
     import torch
 
     return torch.from_numpy(pixels).permute(2, 0, 1)[None].to(model.device, model.dtype)
-
-
-def _unit(vectors: Any) -> NDArray[np.float32]:
-    vectors = vectors.float()
-    unit: NDArray[np.float32] = (vectors / vectors.norm(dim=-1, keepdim=True)).cpu().numpy()
-    return unit

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightcheck.errors import SampleError
+from sightcheck.experts._asked import asks_for
 from sightcheck.experts._encoders import match
 from sightcheck.media import Media, Scene
 from sightcheck.media.change import SIDE, VISIBLE, Change, Region, find_change, realigned, retoned, surround
@@ -61,14 +62,18 @@ def _per_scene(compute: Callable[[Scene, int], T]) -> Callable[[Scene, int], T]:
     return recall
 
 
-def asks_for(scene: Scene, criteria: set[str]) -> bool:
-    return any(rubric.criterion in criteria for rubric in scene.rubrics or ())
-
-
 def key_frames(clip: Media, count: int) -> list[int]:
     """The middles of `count` equal stretches. They depend on length alone, so rivals share the source's."""
     total = len(clip.frames)
     return sorted({int((n + 0.5) * total / count) for n in range(count)})
+
+
+def closest_source(scene: Scene) -> Media | None:
+    """Of several sources, the one that the candidate was made from."""
+    if len(scene.sources) < 2:
+        return scene.source
+    frame = scene.candidate.frames[0]
+    return min(scene.sources, key=lambda source: float(find_change(source.frames[0], frame).distance.mean()))
 
 
 @_per_scene
@@ -130,6 +135,8 @@ def _edited_regions(
         left = rubric.hides or (rubric.subject if rubric.criterion in MOVING or not rubric.shows else "")
         sought = [pair for pair in ((candidate, rubric.shows), (source, left)) if pair[1]]
         for picture, caption in sought:
+            if len(chosen) == len(regions):
+                return regions
             fits = [match(picture.still(box=box), caption) for box in boxes]
             chosen |= {n for n, fit in enumerate(fits) if fit >= max(fits) - RIVAL_MARGIN}
     return [regions[n] for n in sorted(chosen)]

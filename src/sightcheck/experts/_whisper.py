@@ -10,17 +10,10 @@ from functools import cache
 from typing import Any
 
 from sightcheck.cache import digest, shared_cache
+from sightcheck.experts._pretrained import WHISPER, place, running
 from sightcheck.experts._signal import LEVEL_STEP, SILENCE_DB, Sound, audible_sound, levels, peak_level
 from sightcheck.media import SAMPLE_RATE, Media
-from sightcheck.models.weights import (
-    load_pretrained,
-    load_processor,
-    model_folder,
-    model_revision,
-    pick_device,
-)
-
-MODEL = "openai/whisper-base"
+from sightcheck.models.weights import load_pretrained, load_processor, model_folder, model_revision
 
 _NO_SPEECH, _UNSURE = 0.6, -1.0  # Whisper's own thresholds
 _MAYBE_NO_SPEECH = 0.1
@@ -44,7 +37,7 @@ def transcript(media: Media, hint: str = "") -> Transcript:
     sound = audible_sound(media)
     if sound is None or media.footage is None:
         return Transcript("", [], [])
-    clip = digest("transcript", model_revision(MODEL), media.footage.digest)
+    clip = digest("transcript", model_revision(WHISPER), media.footage.digest)
     phrases = []
     for start, part in _parts(sound):
         heard = _remember(digest(clip, start), part, "")
@@ -87,10 +80,10 @@ def _listen(sound: Sound, hint: str) -> list[tuple[float, str]]:
     import torch
     from transformers import GenerationMixin, WhisperTimeStampLogitsProcessor
 
-    model, processor = _load()
+    model, processor = _load(place().device)
     config = model.generation_config
     features = processor(sound, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
-    with torch.inference_mode():
+    with running(model):
         encoded = model.model.encoder(features.to(model.device))
         start = torch.tensor([[config.decoder_start_token_id]], device=model.device)
         first = model(encoder_outputs=encoded, decoder_input_ids=start).logits[0, 0].softmax(-1)
@@ -124,16 +117,16 @@ def _hint(text: str) -> list[int]:
     """Tokens that tell Whisper this text came just before. A "<|" in it would start a control token."""
     if not text:
         return []
-    tokens: list[int] = _load()[1].get_prompt_ids(text.replace("|", " ")).tolist()
+    tokens: list[int] = _load(place().device)[1].get_prompt_ids(text.replace("|", " ")).tolist()
     return tokens[:_LONGEST_HINT]
 
 
 @cache
-def _load() -> tuple[Any, Any]:
+def _load(device: str) -> tuple[Any, Any]:
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-    model = load_pretrained(WhisperForConditionalGeneration, MODEL, pick_device(), "float32")
-    return model, load_processor(WhisperProcessor, MODEL)
+    model = load_pretrained(WhisperForConditionalGeneration, WHISPER, device, "float32")
+    return model, load_processor(WhisperProcessor, WHISPER)
 
 
 @cache
@@ -141,4 +134,4 @@ def _normaliser() -> Any:
     """Whisper's own. It is written for English, and does the same to both sides in any other language."""
     from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
-    return EnglishTextNormalizer(json.loads((model_folder(MODEL) / "normalizer.json").read_text("utf-8")))
+    return EnglishTextNormalizer(json.loads((model_folder(WHISPER) / "normalizer.json").read_text("utf-8")))

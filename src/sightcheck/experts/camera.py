@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from sightcheck.experts._asked import asks
-from sightcheck.experts._limit import passes
-from sightcheck.experts._scale import above, below
+from sightcheck.experts._blank import unless_filled
+from sightcheck.experts._scale import above, below, passes
 from sightcheck.experts._trace import FLOW_CELLS, Array, Trace, trace, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
@@ -30,6 +30,7 @@ REDIRECTING = ("Action and Pose", "Action Order", "Action Pace", "Position and S
 _CENTRES = (np.dstack(np.meshgrid(*[np.arange(FLOW_CELLS)] * 2)) + 0.5) / FLOW_CELLS - 0.5
 
 
+@unless_filled
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if rubric.criterion == "Camera Change":
         wanted = rubric.shows.strip().lower()

@@ -5,7 +5,8 @@ import re
 import cv2
 import numpy as np
 
-from sightcheck.experts._locate import WHOLE_PICTURE, asks_for, changes, key_frames
+from sightcheck.experts._asked import asks_for
+from sightcheck.experts._locate import WHOLE_PICTURE, changes, key_frames
 from sightcheck.experts._scale import above
 from sightcheck.media import Frame, Scene
 from sightcheck.types import Evidence, Rubric
@@ -16,8 +17,9 @@ PEAK_CELLS = 12
 """The strongest cells of the difference map, about a 14 px square of a 512 px picture."""
 LEAST = {"peak": 16.0, "broad": 5.0, "detail": 0.25}
 """Any one of these is a change. Heavy compression and resizing stay under all of them."""
+ABOUT_SIZE = re.compile(r"restor|enhanc|upscal|enlarg|resolution", re.IGNORECASE)
 ABOUT_DETAIL = re.compile(
-    r"sharp|blur|nois|grain|restor|enhanc|upscal|resolution|smooth|soft|crisp|detail", re.IGNORECASE
+    r"blur|nois|grain|detail|(?:sharp|smooth|soft|crisp)(?:e[nrd]|ness|\b)", re.IGNORECASE
 )
 
 
@@ -40,9 +42,11 @@ def _measure(scene: Scene, index: int) -> dict[str, float]:
     # Editors tint and resize by accident, so faint changes count only where they may have been asked for.
     if asks_for(scene, WHOLE_PICTURE | {"Requested Change"}):
         found["broad"] = float(np.median(distances))
-    if ABOUT_DETAIL.search(scene.instruction):
-        before, after = source.frames[0], scene.candidate.frames[index]
-        found["detail"] = max(abs(_detail(after) - _detail(before)), float(np.log(after.size / before.size)))
+    before, after = source.frames[0], scene.candidate.frames[index]
+    about_size = ABOUT_SIZE.search(scene.instruction)
+    if about_size or ABOUT_DETAIL.search(scene.instruction):
+        grown = float(np.log(after.size / before.size)) if about_size else 0.0
+        found["detail"] = max(abs(_detail(after) - _detail(before)), grown)
     return found
 
 

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from sightcheck.experts._asked import asks_for
+from sightcheck.experts._blank import unfaded_frames, unless_filled
 from sightcheck.experts._encoders import patches
-from sightcheck.experts._locate import RETIMING, asks_for, key_frames, locate
+from sightcheck.experts._locate import RETIMING, locate
 from sightcheck.experts._scale import above
 from sightcheck.media import Scene
 from sightcheck.media.change import SIDE
@@ -15,16 +17,26 @@ VERSION = 3
 
 CODEC_NOISE = 3.0
 """CIELAB distances up to this are not damage."""
+STANDING = ("Content Preservation", "Editing Quality")
 
 
+@unless_filled
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if not scene.sources:
         return None
     found = []
-    for index in key_frames(scene.candidate, 2):
+    for index in unfaded_frames(scene, 2):
         allowed = locate(scene, index).allowed
+        if allowed is not None and _only_sound_was_asked(scene):
+            allowed = np.zeros_like(allowed)
         found.append(_structure(scene, index) if allowed is None else _pixels(scene, index, allowed))
     return min(found, key=lambda evidence: evidence.probability)
+
+
+def _only_sound_was_asked(scene: Scene) -> bool:
+    """Then even the largest change is no edit. Speech is another matter: the lips may move."""
+    asked = {r.criterion for r in scene.rubrics or () if r.category not in STANDING}
+    return scene.mask is None and bool(asked) and asked <= {"Music", "Sound Effects", "Silence", "Loudness"}
 
 
 def _structure(scene: Scene, index: int) -> Evidence:

@@ -2,8 +2,7 @@
 
 import re
 
-from sightcheck.experts._limit import passes
-from sightcheck.experts._scale import above
+from sightcheck.experts._scale import above, passes
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 

@@ -5,7 +5,8 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from sightcheck.experts._asked import asks
-from sightcheck.experts._limit import passes
+from sightcheck.experts._blank import asks_to_fade
+from sightcheck.experts._scale import passes
 from sightcheck.experts._trace import COLOUR_CELLS, Array, Trace, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
@@ -35,6 +36,8 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     allowed = {"local": 8.0, "texture": 4.0} if source is None else {}
     if source is not None and len(source.times) >= 5:
         allowed = {name: 1.5 * level for name, level in _measure(source)[0].items()}
+    if asks_to_fade(scene):  # Every pixel then differs from the frame before.
+        allowed["texture"] = levels["texture"]
     excess = {name: max(level - allowed.get(name, 0.0), 0.0) for name, level in levels.items()}
     kind = max(excess, key=lambda name: excess[name] / LIMITS[name])
     probability = passes(excess[kind] / LIMITS[kind])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sightcheck.experts._asked import asks
+from sightcheck.experts._blank import unless_filled
 from sightcheck.experts._scale import above
 from sightcheck.media import Scene
 from sightcheck.media.change import find_change
@@ -10,9 +11,15 @@ from sightcheck.types import Evidence, Rubric
 
 VERSION = 1
 
+FROZEN = "freeze.frame|frozen (?:frame|in time)|nothing moves"
+STILL = "still (?:image|frame|picture|photo)"
+MOVING = "animat|to life|alive"
 
+
+@unless_filled
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
-    if asks(scene, "freeze.frame|frozen (?:frame|in time)|still (?:image|frame|picture|photo)|nothing moves"):
+    # Where there is a source, "this still photo" is the picture to be brought to life.
+    if asks(scene, FROZEN) or (not scene.sources and asks(scene, STILL) and not asks(scene, MOVING)):
         return Evidence(source="frozen", probability=0.99, note="A still picture was asked for.")
     first, *later = scene.candidate.frames
     changes = (np.percentile(find_change(first, frame).distance, 99.9) for frame in later)

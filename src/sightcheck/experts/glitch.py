@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sightcheck.experts._asked import asks
-from sightcheck.experts._limit import passes
+from sightcheck.experts._scale import passes
 from sightcheck.experts._trace import CELLS, SIDE, Array, Follower, Trace, fit, nearest, traces
 from sightcheck.media import Media, Scene
 from sightcheck.types import Box, Evidence, Rubric

@@ -1,29 +1,58 @@
 """Is the candidate still the source's scene, and does it follow its references?"""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
+from sightcheck.experts._asked import asks, asks_for
+from sightcheck.experts._blank import asks_to_fade, unfaded_frames, unless_filled
 from sightcheck.experts._encoders import patches
-from sightcheck.experts._locate import asks_for, changes, key_frames
+from sightcheck.experts._locate import changes
 from sightcheck.experts._scale import above
 from sightcheck.media import Frame, Media, Scene
 from sightcheck.types import Evidence, Rubric
 
 VERSION = 3
 
+LENT = "styl[ei]|hairstyle|palette|colou?r scheme|colou?rs? (?:of|from)|lighting|pose|texture|pattern|mood"
+"""What one picture can lend to another without any of its things."""
 
+
+@unless_filled
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
-    [middle] = key_frames(scene.candidate, 1)
+    [middle] = unfaded_frames(scene, 1)
     if rubric.criterion == "Reference Match":
-        return _follows(scene.candidate.still(middle), scene.references)
+        return _follows(scene, scene.candidate.still(middle))
     if not scene.sources:
         return None
     # A clip made from a picture must start from it; after that it may go anywhere.
-    index = 0 if scene.task == "image-to-video" else middle
-    source, _ = changes(scene, index)[0]
-    candidate = scene.candidate.still(index)
+    index = 0 if scene.task == "image-to-video" and not asks_to_fade(scene) else middle
+    if len(scene.sources) > 1:
+        return _uses_each(scene, index)
+    return _same_scene(scene, changes(scene, index)[0][0], scene.candidate.still(index))
+
+
+def _uses_each(scene: Scene, index: int) -> Evidence:
+    """Each source must be the candidate's scene, or have given it something. A clip may show them in turn."""
+    indexes = sorted({index, 0, len(scene.candidate.frames) - 1})
+    found = [max((_uses(scene, source, n) for n in indexes), key=_probability) for source in scene.sources]
+    evidence = (max if asks(scene, LENT) else min)(found, key=_probability)
+    note = f"Nothing of source {found.index(evidence) + 1} is in the candidate."
+    return evidence.model_copy(update={"note": note if evidence.probability < 0.5 else ""})
+
+
+def _uses(scene: Scene, source: Media, index: int) -> Evidence:
+    still, candidate = source.still(min(index, len(source.frames) - 1)), scene.candidate.still(index)
+    same = _same_scene(scene, still, candidate)
+    if same.probability > 0.99:
+        return same
+    # A thing that was made small is found less well, but better than in the picture that it was put into.
+    now, before = _best_fits(still, candidate), _best_fits(still, changes(scene, index)[0][0])
+    found = {"found": _top(now, 4), "gained": _top(now - before, 20)}
+    probability = max(same.probability, above(found["found"], 0.55, 0.05), above(found["gained"], 0.2, 0.02))
+    return Evidence(source="likeness", probability=probability, measurements=same.measurements | found)
+
+
+def _same_scene(scene: Scene, source: Media, candidate: Media) -> Evidence:
     # A new look keeps outlines or layout; a new viewpoint or background keeps the things. Any one will do.
     frames = [source.frames[0]]
     if asks_for(scene, {"Camera Change"}):
@@ -52,16 +81,30 @@ def _outlines(frame: Frame) -> np.ndarray:
     return np.asarray(edges / (np.linalg.norm(edges) + 1e-6))
 
 
-def _follows(candidate: Media, references: Sequence[Media]) -> Evidence | None:
+def _follows(scene: Scene, candidate: Media) -> Evidence | None:
     """How well the best quarter of each reference's patches is found anywhere in the candidate."""
-    if not references:
+    if not (references := scene.references):
         return None
     if any(_outlines(each.frames[0]) @ _outlines(candidate.frames[0]) > 0.98 for each in references):
         return Evidence(source="likeness", probability=0.05, note="The candidate is a copy of a reference.")
-    found = [(patches(each.still())[1:] @ patches(candidate)[1:].T).max(axis=1) for each in references]
-    shares = [float(np.sort(best)[-len(best) // 4 :].mean()) for best in found]
+    shares = [_top(_best_fits(each.still(), candidate), 4) for each in references]
     probability = above(min(shares), 0.55, 0.05)
+    if probability < 0.5 and asks(scene, LENT):
+        return None
     note = "" if probability >= 0.5 else f"Reference {int(np.argmin(shares)) + 1} is not in the candidate."
     return Evidence(
         source="likeness", probability=probability, note=note, measurements={"found": min(shares)}
     )
+
+
+def _best_fits(sought: Media, picture: Media) -> np.ndarray:
+    """For each patch sought, its likeness to the best patch of the picture."""
+    return np.asarray((patches(sought)[1:] @ patches(picture)[1:].T).max(axis=1))
+
+
+def _top(values: np.ndarray, one_in: int) -> float:
+    return float(np.sort(values)[-len(values) // one_in :].mean())
+
+
+def _probability(evidence: Evidence) -> float:
+    return evidence.probability

@@ -3,8 +3,11 @@
 import re
 from dataclasses import replace
 
+from sightcheck.experts._asked import asks_for
+from sightcheck.experts._locate import MOVING, closest_source, key_frames, locate
 from sightcheck.experts._reader import Line, Match, can_read, find, read, spell
-from sightcheck.media import Media, Scene
+from sightcheck.experts._redrawn import redrawn, shows_text
+from sightcheck.media import Media, Scene, crop
 from sightcheck.types import Box, Evidence, Rubric
 
 VERSION = 1
@@ -12,10 +15,21 @@ VERSION = 1
 FRAMES = 4
 CLEAR = 0.9
 """The reader's confidence in a source line that the candidate is held to."""
+LEGIBLE = 16
+"""The height in pixels under which a line that nobody named is too easily misread to be held to."""
 MET = 0.98
+ABOUT_TEXT = re.compile(
+    r"\b(?:texts?\b|word|letter|spell|typo|translat|writ|caption|subtitle|title|label|watermark|logo|font)",
+    re.IGNORECASE,
+)
+"""Without the words that it changes, such an instruction may be about any line."""
+COVERING = MOVING | {"Element Removal", "Element Replacement", "Requested Change"}
+"""Criteria under which a line may go with the thing that bore it, even where the edit was not located."""
 
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
+    if rubric.criterion == "Unedited Content":
+        return _harmed(scene)
     if not all(can_read(text) for text in (rubric.words, rubric.old_words) if text):
         return None
     if rubric.criterion == "Text Preservation":
@@ -45,7 +59,7 @@ def _written(candidate: Media, words: str) -> Evidence:
 
 
 def _gone(scene: Scene, words: str, replaced: bool) -> Evidence | None:
-    candidate, source = scene.candidate, scene.source
+    candidate, source = scene.candidate, closest_source(scene)
     matches = [(find(words, read(candidate.still(index))), index) for index in _shown(candidate)]
     match, index = min(matches, key=lambda pair: pair[0].errors)
     # New words may be a letter away from the old; words that were only to go must not nearly stay.
@@ -63,7 +77,7 @@ def _gone(scene: Scene, words: str, replaced: bool) -> Evidence | None:
 
 
 def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
-    source, candidate = scene.source, scene.candidate
+    source, candidate = closest_source(scene), scene.candidate
     changes = [other for other in scene.rubrics or () if other.criterion == "Text Content"]
     if source is None or not (rubric.words or all(change.words or change.old_words for change in changes)):
         return None
@@ -85,6 +99,50 @@ def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
     # One frame of several may be hidden or misread.
     findings.sort(key=lambda found: found.probability)
     return findings[len(findings) > 2] if findings else None
+
+
+def _harmed(scene: Scene) -> Evidence | None:
+    """Text away from the edit that no longer reads as it did. Nothing, when there is none."""
+    changes = [rubric for rubric in scene.rubrics or () if rubric.criterion == "Text Content"]
+    vague = not all(c.old_words for c in changes) if changes else ABOUT_TEXT.search(scene.instruction)
+    if not scene.sources or (vague and scene.mask is None):
+        return None
+    findings = []
+    # One frame of a clip may be misread, so both must agree.
+    for index in key_frames(scene.candidate, 2):
+        if (found := _harmed_in(scene, index, changes)) is None:
+            return None
+        findings.append(found)
+    return findings[0]
+
+
+def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | None:
+    located = locate(scene, index)
+    if located.allowed is None:
+        return None
+    # Reading costs a hundred times what comparing does.
+    changed = redrawn(located.source.frames[0], located.candidate.frames[0]) & ~located.allowed
+    if not changed.any() or not shows_text(located.source, changed):
+        return None
+    height = min(len(still.frames[0]) for still in (located.source, located.candidate))
+    spared = [line for line in read(located.source) if not crop(located.allowed, line.box).any()]
+    lines = [
+        line
+        for line in filter(_is_clear, spared)
+        if len("".join(spell(line.text))) >= 3
+        and (line.box[3] - line.box[1]) * height >= LEGIBLE
+        and crop(changed, line.box).any()
+    ]
+    written = read(located.candidate) if lines else []
+    # An edit that took one line of a sign may have been meant to take the rest.
+    may_go = scene.mask is None and (asks_for(scene, COVERING) or spared != read(located.source))
+    for line in _untouched(lines, written, changes):
+        match = find(line.text, [each for each in written if _overlap(line.box, each.box)])
+        if not match.is_exact and (match.is_attempt or not may_go):
+            note, match = _describe(line.text, match), replace(match, lines=[line])
+            # Halved, since this rubric is no gate and must fail clearly to reject a sample.
+            return _evidence(_spelt(match) / 2, note, match, scene.candidate, index)
+    return None
 
 
 def _is_clear(line: Line) -> bool:

@@ -1,12 +1,12 @@
 """When things happen, against the source: at the same times, or faster, slower or reversed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightcheck.experts._asked import asks
-from sightcheck.experts._limit import passes
-from sightcheck.experts._scale import above, below
+from sightcheck.experts._blank import asks_to_fade, unless_filled
+from sightcheck.experts._scale import above, below, passes
 from sightcheck.experts._trace import BEAT, Array, Trace, nearest, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
@@ -33,12 +33,15 @@ class Timing:
     """The correlation between how the two clips change, under this timing."""
 
 
+@unless_filled
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     source, candidate = traces(scene)
     if source is None or candidate is None or len(source.beats) < 4:
         return None
     if rubric.criterion == "Action Pace":
         return _requested(source, candidate, rubric.shows.strip().lower())
+    if asks_to_fade(scene):
+        candidate = _unfaded(candidate, source)
     if _liveliness(source.sketch) < LIVELY:
         return _found(0.99, "Nothing in the source moves enough to keep time by.")
     frozen, time = _frozen(source, candidate)
@@ -82,6 +85,14 @@ def _describe(timing: Timing) -> str:
     if timing.speed == 1 and abs(timing.start) > BEAT:
         return f"Events come {abs(timing.start):.1f} s {'early' if timing.start > 0 else 'late'}."
     return f"It plays {'backwards ' * (timing.speed < 0)}at {abs(timing.speed):.2g} times the source's speed."
+
+
+def _unfaded(candidate: Trace, source: Trace) -> Trace:
+    """Each beat as strong as the source's, and the source's own where too little is left to go by."""
+    theirs = source.sketch[nearest(source.beats, candidate.beats)].astype(np.float32)
+    ours = candidate.sketch.astype(np.float32)
+    left = ours.mean(axis=1, keepdims=True) / (theirs.mean(axis=1, keepdims=True) + 1e-3)
+    return replace(candidate, sketch=np.where(left > 0.3 * left.max(), ours / (left + 1e-3), theirs))
 
 
 def _thin(clip: Trace, stride: int) -> tuple[Array, Array]:

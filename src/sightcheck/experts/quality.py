@@ -7,7 +7,9 @@ import numpy as np
 
 from sightcheck.experts import _flaws
 from sightcheck.experts._asked import asks
-from sightcheck.experts._limit import passes
+from sightcheck.experts._blank import unfaded_frames, unless_filled
+from sightcheck.experts._locate import closest_source
+from sightcheck.experts._scale import passes
 from sightcheck.experts._trace import Array
 from sightcheck.media import Frame, Media, Scene
 from sightcheck.types import Evidence, Rubric
@@ -35,13 +37,13 @@ STYLE_EXCUSES = {"blur", "noise", "saturation", "posterisation"}
 LIFELIKE = "live.action|photo|realistic|real footage|documentary"
 
 
+@unless_filled
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
-    count = len(scene.candidate.frames)
-    shown = sorted({int((index + 0.5) * count / FRAMES) for index in range(FRAMES)})
+    shown, source = unfaded_frames(scene, FRAMES), closest_source(scene)
     candidates = _full_size(scene.candidate, shown)
     if min(candidates[0].shape[:2]) < _flaws.TILE:
         return None
-    sources = _full_size(scene.source, shown) if scene.source else [None] * len(shown)
+    sources = _full_size(source, shown) if source else [None] * len(shown)
     styled = _is_styled(scene)
     lifelike = not styled and asks(scene, LIFELIKE)
     names = [
@@ -51,7 +53,7 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     ]
     if not names:
         return None
-    found = [_measure(source, frame, lifelike) for source, frame in zip(sources, candidates, strict=True)]
+    found = [_measure(before, after, lifelike) for before, after in zip(sources, candidates, strict=True)]
     levels = {name: float(np.mean([frame[name] for frame in found])) for name in names}
     excess = {name: level / FLAWS[name][0] for name, level in levels.items()}
     probability = float(np.prod([passes(x) for x in excess.values()]))

@@ -55,6 +55,8 @@ def _check(name: str, scene: Scene, rubric: Rubric) -> list[Evidence]:
         raise
     except Exception as error:  # anyone can write an expert, and its fault must cost only one sample
         raise SampleError(f"the {name} expert failed: {type(error).__name__}: {error}") from error
+    if not isinstance(found, Evidence | None):
+        raise SampleError(f"the {name} expert gave a {type(found).__name__}, not Evidence or None")
     return [found.model_copy(update={"source": name})] if found else []
 
 

@@ -43,7 +43,7 @@ class Views:
         if self.scene.response is not None:
             return [*self.guides, *self.media, *self.said, *self.findings]
         # Standing rubrics speak of "the requested edit". A small model would only be distracted by it.
-        quoted = json.dumps(self.scene.instruction, ensure_ascii=False)
+        quoted = quote(self.scene.instruction)
         request = [] if self.one_picture else [f"The result was made for this request: {quoted}"]
         return [*self.guides, *self.media, *request, *self.findings]
 
