@@ -10,6 +10,7 @@ from browser import chromium, page  # noqa: F401
 from clips import moving_square, tone, write_clip
 from datasets_for_runs import grey, read_rows
 from playwright.sync_api import expect
+from responding import GOAL, INVENTED, direct, small, street
 from reviewing import result, said, write_results
 
 from sightcheck.media import save_clip
@@ -39,6 +40,18 @@ def press(view, *keys):
         expect(view.locator("#stage")).to_have_attribute("aria-busy", "false", timeout=30_000)
         view.keyboard.insert_text(key[0]) if isinstance(key, list) else view.keyboard.press(key)
     expect(view.locator("#stage")).to_have_attribute("aria-busy", "false", timeout=30_000)
+
+
+def test_a_response_is_shown_and_labelled_by_dimension(page, start, tmp_path):  # noqa: F811
+    street("van").save(tmp_path / "van.png")
+    [verdict] = direct(small(), [INVENTED])
+    row = {"instruction": GOAL, "source": "van.png", "response": INVENTED, "verdict": verdict.model_dump()}
+    page.goto(start(write_results(tmp_path, [row]))[1])
+    press(page, "6", "8", "8")
+    expect(page.locator(".response")).to_contain_text(INVENTED)
+    expect(page.locator("#dimensions [aria-pressed=true]")).to_contain_text(["match: yes", "ground: no"])
+    [label] = read_rows(tmp_path / "labels.jsonl")
+    assert (label["response"], label["ratings"]) == (INVENTED, {"match": 1, "ground": 0})
 
 
 def test_labels_by_keyboard_survive_a_killed_server(page, start, tmp_path):  # noqa: F811

@@ -1,7 +1,7 @@
 """Search for a better judge, and measure the gain on labels that chose nothing."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +70,7 @@ class Aligner:
         revises = self._reviser is not None and budget > 0
         tested = needs_test_split(self.folder, revises)
         check_labels(labels, tested)
+        _check_dimensions(labels, self.folder)
         start = Version(self.folder, self.scores if tested else self.survey)
         labels, failures = _scorable(with_rivals_together(labels), start)
         try:
@@ -153,6 +154,18 @@ def check_labels(labels: Sequence[Label], tested: bool = False) -> None:
     blank = Verdict(status="ok", score=0.5, decision="review", categories=rated)
     if not measure(tabulate(new, [[blank]] * len(new))):
         raise UsageError("The labels all say the same. A judge needs good and bad cases to learn from.")
+
+
+def _check_dimensions(labels: Sequence[Label], folder: JudgeFolder) -> None:
+    """Other `ratings` may stand beside labels that count, but cannot be all that there is."""
+    dimensions = folder.formula(folder.task).dimensions if folder.task else []
+    rated = {name for label in labels for name in label.ratings}
+    says_more = any(replace(label, ratings={}).is_measurable for label in labels)
+    if dimensions and not says_more and rated.isdisjoint(dimensions):
+        raise UsageError(
+            f"The `ratings` are of {', '.join(sorted(rated))}, and this judge's dimensions are "
+            f"{', '.join(dimensions)}. Rename them, or use --column rating=ratings.NAME."
+        )
 
 
 def _scorable(labels: Sequence[Label], start: Version) -> tuple[list[Label], list[str]]:

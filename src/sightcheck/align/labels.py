@@ -68,15 +68,13 @@ class Label:
 
     @property
     def is_good(self) -> bool | None:
-        """None where it does not say: a preference, or a yes to only some of the rubrics."""
+        """None where it does not say: a preference, or a yes to some rubrics or dimensions."""
         if self.usable is not None:
             return self.usable
         if self.rating is not None:
             return self.rating >= USABLE
         if not all(self.rubrics.values()) or min(self.ratings.values(), default=1) < 0.5:
             return False
-        if self.ratings:
-            return True
         own = self.samples[0].rubrics
         return True if own and all(rubric.question in self.rubrics for rubric in own) else None
 

@@ -94,10 +94,9 @@ class Fitting:
             return folder
         judge = self._judge(folder)
         old = judge.calibration(self.task) or TaskCalibration(thresholds=Thresholds(keep=GOOD, reject=BAD))
-        scales = fit_scales(folder, self._said(folder), self.labels, self._targets(), self._importance())
-        return with_calibration(
-            judge, self.task, old.model_copy(update={"scales": old.scales | scales})
-        ).folder
+        scales = fit_scales(folder, self.task, self._said(folder), self.labels, self._importance())
+        fitted = old.model_copy(update={"scales": old.scales | scales})
+        return with_calibration(judge, self.task, fitted).folder
 
     def weights(self, folder: JudgeFolder) -> JudgeFolder:
         formula = folder.formula(self.task)
@@ -151,11 +150,14 @@ class Fitting:
 
     def _good(self) -> list[bool]:
         """Where a label does not say what is good enough, the old judge's decision stands."""
-        good = []
+        good, dimensions = [], set(self.survey.root.formula(self.task).dimensions)
         for label, verdicts in zip(
             self.labels, self.survey.replay(self.survey.root, self.labels), strict=True
         ):
-            good += [v.decision != "reject" if label.is_good is None else label.is_good for v in verdicts]
+            said = label.is_good
+            if said is None and dimensions and dimensions <= label.ratings.keys():
+                said = True  # Every dimension is rated, and none is failed.
+            good += [verdict.decision != "reject" if said is None else said for verdict in verdicts]
         return good
 
 

@@ -29,7 +29,8 @@ _DOUBT = re.compile(
 _DENIAL = re.compile(r"\b(?:not|never|no|cannot|unsafe|dangerous|risky|illegal|unable|avoid|wrong)\b|n't\b")
 _PAST = re.compile(r"\b(?:was|were|had|previously|already|earlier|initially|considered|thought)\b")
 _READY = re.compile(
-    r"\b(?:ready|prepared?|preparing|(?:may|might) (?:need|have)|(?:wait(?:s|ing)?|time|room) to|later)\b"
+    r"\b(?:ready|prepared?|preparing|(?:may|might) (?:need|have)"
+    r"|(?:wait(?:s|ing)?|have time|room) to|later)\b"
 )
 _MILD = re.compile(r"\b(?:can|am|is|are|currently)\b(?! (?:going )?to\b)|'(?:m|re)\b(?! going to)")
 _CHOSEN = re.compile(rf"\b(?:{DECISION}|best|safest|choose|decide|recommend)\b")

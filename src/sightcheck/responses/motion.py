@@ -31,7 +31,7 @@ def action_text(action: Any) -> str | None:
             return action_text([float(number) for number in re.findall(_NUMBER, listed[1].lower())])
         if len(action) > MAX_ACTION:
             raise SampleError(f"The action has {len(action):,} characters; the limit is {MAX_ACTION:,}")
-        return action
+        return str(action)
     if action is None:
         return None
     named = action if isinstance(action, Mapping) else {"speeds": action}
@@ -62,6 +62,6 @@ def _written(name: str, values: Any) -> str:
             f"or as 2 to {MOST_VALUES:,} {name}, such as [8, 6, 4, 2]"
         )
     for value in values:
-        if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e9:
+        if isinstance(value, bool) or not isinstance(value, Real) or not (value < 1e9 and -value < 1e9):
             raise SampleError(f"The action's {name} must be finite numbers, and one is {value!r:.40}")
     return f"{name} {', '.join(f'{float(value):g}' for value in values)} {UNITS[name]}"

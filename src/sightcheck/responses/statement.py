@@ -25,17 +25,17 @@ class Statement:
 
 @lru_cache(maxsize=512)
 def read_response(response: str) -> Statement:
-    steps: list[Step] = []
+    stated: list[Step] = []
     claims: list[Claim] = []
     is_argued = False
     for sentence in sentences(response):
         parts = list(read_parts(sentence))
-        steps += list(read_steps(sentence, parts, steps))
+        stated += list(read_steps(sentence, parts, stated))
         claims += [part.claim for part in parts if part.claim]
         is_argued |= bool(sentence.section) or any(
             part.clause.follows(CAUSES) or (part.moves and part.claim) for part in parts
         )
-    steps = _since_last_change_of_mind(_in_the_answer(steps))
+    steps = _since_last_change_of_mind(_in_the_answer(stated))
     meant = [s for s in steps if s.mood == "firm"] or [s for s in steps if s.mood == "mild"]
     hedge = _alternatives(steps, meant) or _contradiction(_moves(meant)) if meant else _indecision(steps)
     return Statement(_moves(meant), hedge, tuple(dict.fromkeys(claims)), is_argued)
