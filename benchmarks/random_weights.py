@@ -1,4 +1,4 @@
-"""Models in the shapes of published ones, with random weights. Their speed is real and their answers are not."""
+"""Published models' shapes, with random weights. Their speed is real and their answers are not."""
 
 import sys
 from collections.abc import Iterable
@@ -49,12 +49,12 @@ SHAPES = {
     ),
     "qwen3-vl-tiny": (
         hf.Qwen3VLConfig,
-        _text(32, 48, 2, 2, 1, 16, 1024, [4, 2, 2]),
+        _text(32, 48, 2, 2, 1, 16, 4096, [4, 2, 2]),
         _vision(32, 48, 1, 2, deepstack_visual_indexes=[0]),
     ),
     "qwen3.5-tiny": (
         hf.Qwen3_5Config,
-        _text(32, 48, 4, 2, 1, 16, 1024, [2, 1, 1], 0.5, **_recurrent(1, 2, 8)),
+        _text(32, 48, 4, 2, 1, 16, 4096, [2, 1, 1], 0.5, **_recurrent(1, 2, 8)),
         _vision(32, 48, 1, 2),
     ),
 }

@@ -12,7 +12,7 @@ from sightcheck.models import Ask
 from sightcheck.models.local import passes
 from sightcheck.models.local.engine import Engine
 from sightcheck.models.local.tree import Trie
-from sightcheck.models.local.vision import Vision, process
+from sightcheck.models.local.vision import process
 
 Work = Callable[[], torch.Tensor]
 
@@ -50,11 +50,11 @@ def packed_pass(engine: Engine, asks: Sequence[Ask]) -> Work:
 def forked_cache(engine: Engine, asks: Sequence[Ask]) -> Work:
     """One pass over the prefixes, and one over all the questions, each with a copy of its prefix's cache."""
     forks = sum(len(ask.questions) for ask in asks)
-    return _shared(engine, asks, lambda prompts: passes.copied(engine.network, prompts, forks))
+    return _shared(engine, asks, lambda prompts: passes.forked(engine.network, prompts, forks))
 
 
 def _shared(engine: Engine, asks: Sequence[Ask], run) -> Work:
-    vision = engine.vision = Vision(engine.network, engine.chat.processor)  # with nothing remembered
+    engine.vision.forget()
     prompts = [engine.prompt(ask) for ask in asks]
     sights = [sight for prompt in prompts for sight in prompt.sights]
     for sight in sights:
@@ -63,7 +63,7 @@ def _shared(engine: Engine, asks: Sequence[Ask], run) -> Work:
         prompt.trie = _side_by_side(prompt.branches)
 
     def work():
-        vision.encode(sights, together=True)
+        engine.vision.encode(sights, together=True)
         return run(prompts)[:, engine.yes + engine.no]
 
     return work
@@ -76,5 +76,5 @@ def _side_by_side(branches: list[list[int]]) -> Trie:
         trie.tokens.extend(branch)
         trie.depths.extend(range(len(branch)))
         trie.ends.extend([start + len(branch)] * len(branch))
-        trie.paths.append(list(range(start, start + len(branch))))
+        trie.leaves.append(len(trie.tokens) - 1)
     return trie

@@ -1,10 +1,11 @@
-"""Edits of any size for the speed benchmarks: the bundled pictures, shifted so that no cache has seen them."""
+"""Edits of any size for the speed benchmarks: the bundled pictures, shifted so that no cache knows them."""
 
 import json
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from PIL import Image
@@ -41,12 +42,22 @@ def edit(number: int, size: tuple[int, int] = (512, 512)) -> list[Frame]:
     return [np.roll(picture, divmod(number, size[0]), axis=(0, 1)) for picture in _pictures(size)]
 
 
-def panning(picture: Frame, frames: int) -> Iterable[Frame]:
-    return (np.roll(picture, n, axis=1) for n in range(frames))
-
-
 def save_picture(path: Path, picture: Frame) -> None:
     Image.fromarray(picture).save(path, compress_level=1)
+
+
+def save_loop(path: Path, picture: Frame, seconds: int, fps: int) -> None:
+    """A clip that sways to and fro. Its first two seconds are repeated, as encoding it all would take long."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", fps, options={"preset": "ultrafast"})
+        stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
+        frames = [np.roll(picture, abs(n - fps), axis=1) for n in range(2 * fps)]
+        packets = [p for f in (*map(av.VideoFrame.from_ndarray, frames), None) for p in stream.encode(f)]
+        for n in range(seconds * fps):
+            first, packet = packets[n % len(packets)], av.Packet(bytes(packets[n % len(packets)]))
+            packet.stream, packet.time_base, packet.is_keyframe = stream, first.time_base, first.is_keyframe
+            packet.pts, packet.dts, packet.duration = n, n, 1
+            container.mux(packet)
 
 
 def save_rows(path: Path, rows: Iterable[dict]) -> Path:

@@ -78,9 +78,9 @@ def read_index(file: Encoded) -> Index:
     with open_container(file) as container:
         video = video_stream(container, file.name)
         tick = video.time_base
-        if not (tick and video.width and video.height):
+        if not (tick and video.codec_context.width and video.codec_context.height):
             raise MediaError(f"{file.name} is damaged: its video track has no readable frames")
-        check_size(file.name, video.width, video.height)
+        check_size(file.name, video.codec_context.width, video.codec_context.height)
         check_length(file.name, float((video.duration or 0) * tick), video.frames)
         kind = container.format.name.split(",")[0]
         packets: list[tuple[int | None, int | None, int, bool]] = []

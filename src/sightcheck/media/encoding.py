@@ -63,11 +63,12 @@ def _write(
         options = {"crf": "18", "preset": "veryfast", "bf": "0", "mbtree": "0"}
         video = container.add_stream("libx264", rate, options=options)
         assert isinstance(video, av.VideoStream)
+        codec = video.codec_context
         # Browsers and most decoders take only 4:2:0, which needs even sides.
-        video.height, video.width = (side + side % 2 for side in first[0].shape[:2])
-        video.pix_fmt, video.time_base, video.codec_context.time_base = "yuv420p", TICK, TICK
-        video.colorspace, video.color_range = BT709, LIMITED_RANGE
-        video.thread_count = 1  # the bytes must not depend on the machine: servers cache by them
+        codec.height, codec.width = (side + side % 2 for side in first[0].shape[:2])
+        codec.pix_fmt, video.time_base, codec.time_base = "yuv420p", TICK, TICK
+        codec.colorspace, codec.color_range = BT709, LIMITED_RANGE
+        codec.thread_count = 1  # the bytes must not depend on the machine: servers cache by them
         if sound is not None and len(sound):
             audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
             container.mux([*audio.encode(audio_frame(sound, SAMPLE_RATE)), *audio.encode(None)])
@@ -82,8 +83,8 @@ def _write(
         for pixels, start, end in chain([first], frames):
             pixels = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
-                video.width,
-                video.height,
+                codec.width,
+                codec.height,
                 "yuv420p",
                 dst_colorspace="ITU709",
                 dst_color_range="MPEG",

@@ -94,7 +94,8 @@ class VideoFile(Reel):
         decoder.options = {**options, "max_pixels": str(2 * MAX_PIXELS)}  # twice: it counts padding
         # Slice threads hide damage. Short clips get one thread: they are decoded side by side.
         decoder.thread_type = "FRAME"
-        decoder.thread_count = 4 if stream.width * stream.height * len(index.stamps) > 1e9 else 1
+        pixels = stream.codec_context.width * stream.codec_context.height * len(index.stamps)
+        decoder.thread_count = 4 if pixels > 1e9 else 1
         keys = index.keys[index.keys <= index.stamps[first]]
         # Other formats seek by guesswork and may land late.
         if seek := len(keys) > 1 and container.format.name.startswith(("mov", "matroska")):
