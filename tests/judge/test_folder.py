@@ -49,6 +49,8 @@ def test_a_folder_can_extend_a_built_in_judge(tmp_path):
         (EXTENDS + "writer = 'gemini:flash'", "hosted"),
         (EXTENDS + "model = '../elsewhere'", "outside"),
         (EXTENDS + "model = '/etc'", "outside"),
+        (EXTENDS + 'model = "a\\u0000"', "model: String should match"),
+        (EXTENDS + "calibration = 0", "calibration: Input should be"),
     ],
 )
 def test_a_bad_folder_is_refused_with_the_cause(tmp_path, text, message):

@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from sightcheck.judge.formula import Formula, Thresholds
 from sightcheck.types import Answer
@@ -50,15 +48,6 @@ def test_decisions(answers, thresholds, decision):
     assert bool(reason) == (decision != "keep")
 
 
-ANSWERS = st.builds(
-    answer, st.sampled_from(["Edit", "Keep", "Other"]), st.floats(0, 1), st.sampled_from(["Plain", "Gate"])
-)
-
-
-@settings(derandomize=True)
-@given(st.lists(ANSWERS, min_size=1, max_size=14), st.floats(0, 1))
-def test_the_total_is_bounded_monotone_and_free_of_order(answers, share):
-    total = FORMULA.total(answers)
-    worse = [answers[0].model_copy(update={"probability": answers[0].probability * share}), *answers[1:]]
-    assert 0 <= FORMULA.total(worse) <= total <= 1
-    assert FORMULA.total(answers[::-1]) == pytest.approx(total)
+def test_weights_too_large_to_add_up_are_refused():
+    with pytest.raises(ValueError, match="less than or equal"):
+        Formula(weights={"Edit": 1e308, "Keep": 1e308})

@@ -136,6 +136,8 @@ def test_swapping_rivals_mirrors_the_ranking_and_its_reasons(tmp_path, monkeypat
         {"report": "It is red."},
         {"report": "{}"},
         {"report": '{"redness": NaN}'},
+        pytest.param({"report": f'{{"red": {"[" * 198}{"]" * 198}}}'}, id="too deep to store"),
+        {"report": '<think>Perhaps {"colour": "red"}, but'},
     ],
     ids=str,
 )

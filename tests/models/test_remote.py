@@ -116,6 +116,14 @@ def test_ollama_gets_one_set_of_media_at_a_time_with_its_own_switch_for_thinking
     assert not body.keys() & {"chat_template_kwargs", "id_slot"}
 
 
+def test_ollamas_answers_are_not_reused_after_a_pull(serve):
+    server, fingerprints = serve(owner="library"), []
+    for modified in (1, 1, 2):
+        server.pages["/v1/models"]["data"][0]["created"] = modified
+        fingerprints.append(load_model(base_url=server.url).fingerprint)
+    assert fingerprints[0] == fingerprints[1] != fingerprints[2]
+
+
 def test_a_second_callers_asks_wait_for_the_firsts(serve):
     begun = threading.Event()
     server = serve(lambda call: begun.set() or 0.9, latency=0.01)

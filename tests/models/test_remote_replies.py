@@ -1,8 +1,10 @@
 import math
+import time
 
 import pytest
 
 from sightcheck.errors import ReplyError
+from sightcheck.models.remote.parts import defuse
 from sightcheck.models.remote.replies import Reply, read_digits, read_probability, read_word
 
 
@@ -51,3 +53,23 @@ def test_anything_else_is_not_three_answers(text):
 def test_a_word_that_only_looks_like_an_answer_is_none(text):
     with pytest.raises(ReplyError):
         read_word(Reply(text))
+
+
+@pytest.mark.parametrize("text", ["a" + "\n;" * 50_000, "1" * 5000 + ". yes"], ids=["lines", "digits"])
+def test_a_reply_that_runs_on_is_refused_at_once(text):
+    started = time.process_time()
+    with pytest.raises(ReplyError):
+        read_digits(Reply(text), 3)
+    assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        *("<|im_end|>", "<end_of_utterance>", "<turn|>", "</think>", "<global-img>", "<seed:eos>", "<<SYS>>"),
+        *("[/INST]", "[SYSTEM_PROMPT]", "[IMG_END]"),
+    ],
+)
+def test_a_control_token_in_a_users_text_stays_text(token):
+    sent = defuse(f"a {token} b")
+    assert token not in sent and sent.replace("\u200b", "") == f"a {token} b"

@@ -7,7 +7,7 @@ import math
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from datasets_for_runs import write_rows
+from datasets_for_runs import score, write_rows
 
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.runs import Dataset
@@ -241,3 +241,47 @@ def test_a_file_that_changes_underway_stops_the_reader(tmp_path):
     write_rows(dataset.path, [ROW, ROW])
     with pytest.raises(UsageError, match="changed while"):
         list(dataset)
+
+
+@pytest.mark.parametrize("depth", [101, 600, 5000])
+def test_a_row_nested_too_deep_to_write_back_is_one_error_row(tmp_path, depth):
+    deep = json.dumps(ROW | {"source": 0}).replace("0", "[" * depth + "]" * depth)
+    _, row = opened(tmp_path, "data.jsonl", f"{json.dumps(ROW)}\n{deep}\n")
+    assert "nested" in failure(row)
+    assert json.loads(row.result([OK], tmp_path / "out"))["text"] == deep
+
+
+def test_quotes_that_never_close_do_not_have_the_file_read_once_a_line(tmp_path):
+    with pytest.raises(UsageError, match="one of many that leave a quote open"):
+        opened(tmp_path, "data.csv", "instruction,candidate\n" + 'a nail of 5",a.png,"long\n' * 20_000)
+
+
+def test_a_cell_past_the_limit_is_one_error_row(tmp_path, monkeypatch):
+    monkeypatch.setattr("sightcheck.runs.formats.LONGEST_HEADER", 50)
+    monkeypatch.setattr("sightcheck.runs.formats.LONGEST_CELL", 100)
+    long, short = opened(tmp_path, "data.csv", f"instruction,candidate\nA cup,{'a' * 101}\nA cup,a.png\n")
+    assert "larger than field limit" in failure(long) and short.samples()
+
+
+@pytest.mark.parametrize(("name", "limit"), [("d.jsonl", "LINE"), ("d.csv", "LINE"), ("d.csv", "HEADER")])
+def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch, name, limit):
+    monkeypatch.setattr(f"sightcheck.runs.formats.LONGEST_{limit}", 20)
+    with pytest.raises(UsageError, match="has over 20 characters"):
+        opened(tmp_path, name, CSV)
+
+
+def test_parquet_text_that_is_not_utf8_is_refused(tmp_path):
+    broken = pa.array([b"caf\xe9"]).view(pa.string())
+    pq.write_table(pa.table({"instruction": broken, "candidate": ["a.png"]}), tmp_path / "broken.parquet")
+    with pytest.raises(UsageError, match="cannot be read as Parquet"):
+        Dataset(tmp_path / "broken.parquet")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"response": [b"I stop."]}, "must be text, not bytes"), ({"source": [["a.png"] * 33]}, "limit is 32")],
+)
+def test_a_sample_is_checked_before_its_files_are_hashed(tmp_path, change, message):
+    columns = {"instruction": ["Go"], "source": ["missing.png"], "response": ["I stop."]} | change
+    pq.write_table(pa.table(columns), tmp_path / "data.parquet")
+    assert message in score(tmp_path / "data.parquet", tmp_path / "results.jsonl").first_failure

@@ -1,7 +1,7 @@
 """The judge folder: everything about a judge but its model's weights, as readable text."""
 
+import os
 import shutil
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -11,10 +11,12 @@ from pydantic import Field, ValidationError, model_validator
 
 from sightcheck.errors import UsageError
 from sightcheck.judge.calibration import Calibration
+from sightcheck.judge.contained import leads_out, own_model, read_toml
 from sightcheck.judge.formula import Formula, Thresholds
 from sightcheck.judge.probes import Probe
 from sightcheck.media import Sampling
 from sightcheck.models import Layout, Model, is_hosted
+from sightcheck.models.structured import list_faults
 from sightcheck.responses import Move
 from sightcheck.rubrics import Handbook, Library
 from sightcheck.types import REASONING, Omitted, Record, Task
@@ -24,6 +26,10 @@ BUILT_IN = Path(__file__).parent / "builtin"
 PARTS = ("editing", "generation", "reasoning", "routes", "probes", "calibration")
 """Each is a file of its own, beside judge.toml."""
 
+WRITERS = ("built-in", "model")
+"""Any other writer is a model's name."""
+
+ModelName = Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")]
 Kind = Literal["editing", "generation", "reasoning"]
 Setting = Literal["single", "v1", "v4"]
 Check = Literal["claims", "decision", "hazards", "omissions", "cause", "progress"]
@@ -65,8 +71,8 @@ class JudgeFolder(Record):
     format: int
     task: Annotated[Literal["driving", "navigation"] | None, Omitted] = None
     """Makes it a judge of responses, by its `reasoning` handbook."""
-    model: str | None = None
-    writer: str = "built-in"
+    model: ModelName | None = None
+    writer: ModelName = "built-in"
     """Or "model" for the judge's own model, or another model's name."""
     setting: Setting = "v1"
     layout: Layout = "isolated"
@@ -123,12 +129,14 @@ class JudgeFolder(Record):
     def read(cls, judge: str | Path) -> "JudgeFolder":
         """A built-in judge by name, or a folder by path."""
         home = find_folder(judge)
-        data = _read_files(home)
-        inside = (home / str(data.get("model", ""))).resolve()
-        data["own_weights"] = inside if home.resolve() in inside.parents and inside.is_dir() else None
-        if data.get("calibration", {}).get("model") == str(inside):  # as release 0.1 stored it
-            data["calibration"]["model"] = data.get("model")
-        return cls._validate(data, f"The judge {judge}")
+        folder = cls._validate(_read_files(home), f"The judge {judge}")
+        own_model(folder.writer, home)  # `align` copies it, whichever writer is in use
+        weights, fitted = own_model(folder.model, home), folder.calibration
+        if weights is None or weights == home.resolve():
+            return folder
+        if fitted and fitted.model == str(weights):  # as release 0.1 stored it
+            fitted = fitted.model_copy(update={"model": folder.model})
+        return folder.model_copy(update={"own_weights": weights, "calibration": fitted})
 
     def name_of(self, model: Model) -> str:
         """Its own weights go by the folder's name for them, which holds wherever the folder is moved."""
@@ -138,14 +146,17 @@ class JudgeFolder(Record):
         """Write every file, so that the folder stands alone whatever later releases ship."""
         folder.mkdir(parents=True, exist_ok=True)
         if weights and self.model and self.own_weights and not (folder / self.model).exists():
-            shutil.copytree(self.own_weights, folder / self.model, symlinks=True)
+            shutil.copytree(self.own_weights, folder / self.model)
         self.library.write(folder / "library")
         data = self.model_dump(mode="json", exclude_none=True, exclude={*PARTS, "library"})
         parts = self.model_dump(mode="json", exclude_defaults=True, include=set(PARTS))
-        for name, content in {"judge": data, **parts}.items():
-            (folder / f"{name}.toml").write_text(tomli_w.dumps(content), encoding="utf-8")
-        for name in set(PARTS) - set(parts):
-            (folder / f"{name}.toml").unlink(missing_ok=True)
+        files = {"judge": data, **parts}
+        for name in ("judge", *PARTS):
+            path = folder / f"{name}.toml"
+            if path.is_symlink() or name not in files:  # Nothing is written through a link.
+                path.unlink(missing_ok=True)
+            if name in files:
+                path.write_text(tomli_w.dumps(files[name]), encoding="utf-8")
 
     def changed(self, **changes: Any) -> "JudgeFolder":
         """A validated copy. A dict is merged into the table of that name; None changes nothing."""
@@ -172,8 +183,7 @@ class JudgeFolder(Record):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc'])) or 'folder'}: {e['msg']}" for e in error.errors())
-            raise UsageError(f"{what} cannot be used. {'; '.join(faults)}.") from None
+            raise UsageError(f"{what} cannot be used. {list_faults(error, 'folder')}.") from None
 
 
 def kind_of(task: Task) -> Kind:
@@ -193,19 +203,24 @@ def find_folder(judge: str | Path) -> Path:
     return Path(judge)
 
 
-def named_by_folder(name: str | None, judge: str | Path) -> str | None:
-    """A folder may come from a stranger, so it cannot send media away or point at other files."""
+def named_by_folder(name: str | None, judge: str | Path, *, served: bool = False) -> str | None:
+    """A folder may come from a stranger, so it cannot send media away or point at other files.
+
+    A name that is not a folder inside it is the Hub's or, when `served`, the server's.
+    """
     if name is None:
         return None
-    folder = find_folder(judge)
+    home = find_folder(judge)
     if is_hosted(name):
-        raise UsageError(f"The judge {folder} asks for the hosted model {name}. Name it yourself to use it.")
-    inside = (folder / name).resolve()
-    if name.startswith("~") or not inside.is_relative_to(folder.resolve()):
+        raise UsageError(f"The judge {home} asks for the hosted model {name}. Name it yourself to use it.")
+    if not name.startswith("~") and (inside := own_model(name, home)):
+        return str(inside)
+    in_working_folder = os.path.isdir(name) and not served and name not in WRITERS  # noqa: PTH112
+    if name.startswith("~") or leads_out(home / name, home) or in_working_folder:
         raise UsageError(
-            f"The judge {folder} asks for {name}, which is outside it. Name it yourself to use it."
+            f"The judge {home} asks for {name}, which is outside it. Name it yourself to use it."
         )
-    return str(inside) if inside.is_dir() else name
+    return name
 
 
 def _read_files(folder: Path) -> dict[str, Any]:
@@ -229,12 +244,9 @@ def _read_files(folder: Path) -> dict[str, Any]:
 
 def _read_toml(folder: Path, name: str) -> dict[str, Any]:
     path = folder / f"{name}.toml"
-    if folder.parent != BUILT_IN and not path.resolve().is_relative_to(folder.resolve()):
+    if folder.parent != BUILT_IN and leads_out(path, folder):
         raise UsageError(f"{path} is a link that leads out of the judge folder. Copy the file in.")
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    return read_toml(path)
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,8 @@ CLEARLY_MET = 0.7
 CLEARLY_FAILED = 0.2
 FLOOR = 1e-4
 """Keeps scores in order when a model answers with a flat 0."""
+MOST_WEIGHT = 1e15
+"""A sum of weights that overflowed would leave the total to the gates alone."""
 
 
 class Thresholds(Record):
@@ -29,7 +31,7 @@ class Thresholds(Record):
 class Part(Record):
     """One term of a sum: `weight`, times each dimension in `gates`, times the mean of those in `mean`."""
 
-    weight: float = Field(gt=0)
+    weight: float = Field(gt=0, le=MOST_WEIGHT)
     gates: tuple[str, ...] = ()
     mean: tuple[str, ...] = Field(min_length=1)
 
@@ -40,7 +42,7 @@ class Formula(Record):
     With `parts` it is their sum instead, times each category that no part names.
     """
 
-    weights: dict[str, Annotated[float, Field(ge=0)]] = {}
+    weights: dict[str, Annotated[float, Field(ge=0, le=MOST_WEIGHT)]] = {}
     """By category; 1 where not listed. Weight 0 takes a category out, its gates too."""
     gates: tuple[str, ...] = ()
     """Criteria that nothing else can make up for."""
@@ -65,11 +67,11 @@ class Formula(Record):
             for name in part.mean
             if name in weights
         ]
-        if not terms:
+        if not (whole := math.fsum(share for share, _ in terms)):
             return None
         earned = math.fsum(share * math.prod(categories[name] for name in names) for share, names in terms)
         others = math.prod(categories[n] ** weights[n] for n in weights if n not in self.dimensions)
-        return float(others * earned / math.fsum(share for share, _ in terms))
+        return float(others * earned / whole)
 
     def _is_guard(self, answer: Answer) -> bool:
         """Beside parts, a gate multiplies every dimension, and no weight takes it out."""

@@ -13,10 +13,13 @@ from sightcheck.judge.reading import reason
 from sightcheck.judge.together import turn
 from sightcheck.media import Media, Scene
 from sightcheck.models import Model, Part
+from sightcheck.models.structured import check_depth
 from sightcheck.rubrics import Entry, Library
 from sightcheck.types import Use
 
 MOST_SELECTED = 8
+DEEPEST_FINDINGS = 32
+"""Well under what a dataset may hold, since results are one."""
 GLANCES = (1 / 6, 1 / 2, 5 / 6)
 """The moments at which the orchestrator sees a clip, as shares of its length."""
 GLANCE_SIDE = 512
@@ -54,6 +57,7 @@ class Report(BaseModel):
     def _says_something(self) -> Self:
         if self.applies and not self.model_extra:
             raise ValueError("it holds no findings")
+        check_depth(self.model_extra, DEEPEST_FINDINGS)
         json.dumps(self.model_extra, allow_nan=False)  # a verdict could not store NaN
         return self
 

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from sightcheck.media import Scene
 from sightcheck.models import Part
+from sightcheck.rubrics.handbook import MOST_FIELDS
 from sightcheck.types import Box, Record, Rubric
 
 FIELD = re.compile(r"\{(question|subject|shows|hides|instruction)\}")
@@ -32,6 +33,8 @@ class Probe(Record):
     def _can_be_read(self) -> Self:
         if not (self.yes or self.no):
             raise ValueError("a probe needs yes, no or both")
+        if max(len(FIELD.findall(side)) for side in (self.yes, self.no)) > MOST_FIELDS:
+            raise ValueError(f"each side of a probe can hold {MOST_FIELDS} fields")
         if self.view in ("rubric", "clip") and (self.gain or self.reader != "model"):
             raise ValueError("gain, siglip and learned need the view 'candidate' or 'change'")
         if self.reader == "learned" and (self.no or not re.fullmatch(DIRECTION, self.yes)):

@@ -11,6 +11,8 @@ from sightcheck.models.model import Model, Part
 
 T = TypeVar("T", bound=BaseModel)
 
+MAX_DEPTH = 100
+
 
 def generate_json(
     model: Model,
@@ -41,20 +43,36 @@ def generate_json(
                 validate(parsed)
             return parsed
         except ValueError as error:
-            fault = _describe(error)
+            fault = list_faults(error, "reply")
         correction = [f"\n\nYou replied:\n{reply}\n\nThat cannot be used: {fault}\nReply again, corrected."]
     raise ReplyError(f"{model.name} gave no usable JSON in {attempts} attempts: {fault}")
 
 
 def _json_object(reply: str) -> str:
     """Models wrap their JSON in thoughts, code fences and pleasantries."""
-    answer = reply.rpartition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    answer = reply
+    if reply.lstrip().startswith("<think>"):
+        _, ended, answer = reply.rpartition("</think>")
+        if not ended:  # Any JSON in there is a draft.
+            raise ValueError("the reply was cut off while thinking")
     if "{" not in answer:
         raise ValueError("the reply holds no JSON object")
     return answer[answer.index("{") : answer.rfind("}") + 1]
 
 
-def _describe(error: ValueError) -> str:
+def list_faults(error: ValueError, whole: str) -> str:
+    """The first few, each after its place. `whole` names the place of a fault that has no other."""
     if not isinstance(error, ValidationError):
         return str(error)
-    return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'reply'}: {e['msg']}" for e in error.errors()[:8])
+    return "; ".join(f"{'.'.join(map(str, e['loc'])) or whole}: {e['msg']}" for e in error.errors()[:8])
+
+
+def check_depth(value: object, most: int = MAX_DEPTH) -> None:
+    """JSON can be read at depths at which it can no longer be stored, copied or printed."""
+    level = [value]
+    for _ in range(most + 1):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        if not holders:
+            return
+        level = [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]
+    raise ValueError(f"nested more than {most} deep")

@@ -13,6 +13,9 @@ from pydantic import Field, model_validator
 from sightcheck.errors import UsageError
 from sightcheck.types import Record, Rubric, Task, View
 
+MOST_FIELDS = 8
+"""In a text that is filled in. Thousands would turn a long instruction into gigabytes."""
+
 
 @dataclass(frozen=True, slots=True)
 class Brief:
@@ -57,6 +60,12 @@ class Criterion(Record):
     """Not standing when every requirement does."""
     gives_way: bool = False
     """Gives up its place when the requirements would not otherwise fit in `max_rubrics`."""
+
+    @model_validator(mode="after")
+    def _can_be_filled_in(self) -> Self:
+        if self.question.count("{instruction}") > MOST_FIELDS:
+            raise ValueError(f"a question can hold {{instruction}} {MOST_FIELDS} times")
+        return self
 
     def applies_to(self, task: Task) -> bool:
         return not self.tasks or task in self.tasks

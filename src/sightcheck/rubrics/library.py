@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from sightcheck.errors import UsageError
+from sightcheck.models.structured import MAX_DEPTH, list_faults
 from sightcheck.types import Record
 
 MAX_ENTRIES = 100
@@ -68,7 +69,9 @@ class Entry(Record):
             include={"kind", "description", *(TOOL_FIELDS if self.kind == "tool" else ())}
         )
         front = {"schema_version": REGISTRY_VERSION, "name": name, **fields}
-        return f"---\n{yaml.safe_dump(front, sort_keys=False, allow_unicode=True)}---\n\n{self.body}\n"
+        # PyYAML reads its own unescaped U+0085 back as a space.
+        as_typed = "\x85" not in self.model_dump_json()
+        return f"---\n{yaml.safe_dump(front, sort_keys=False, allow_unicode=as_typed)}---\n\n{self.body}\n"
 
 
 class Library(Record):
@@ -157,27 +160,39 @@ def _read_registry(folder: Path) -> dict[str, _Listing]:
 
 
 def _read_entry(folder: Path, listing: _Listing) -> Entry:
-    import yaml
-
     try:
         text = _read_text(folder, listing.path)
         found = FRONT_MATTER.match(text)
         header, body = (found[1], text[found.end() :]) if found else ("", text)
-        # A few aliases can unfold into gigabytes, even under safe_load.
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(header)):
-            raise ValueError("its front matter uses a YAML alias; write the value out")
-        front = TypeAdapter(dict[str, Any]).validate_python(yaml.safe_load(header) or {})
+        front = _read_front_matter(header)
         wanted = ("description", *(TOOL_FIELDS if listing.kind == "tool" else ()))
         given = {field: front[field] for field in wanted if front.get(field)}
         return Entry(**{"kind": listing.kind, "description": listing.description, "body": body, **given})
-    except (ValueError, OSError, RuntimeError, yaml.YAMLError) as error:
+    except (ValueError, OSError, RuntimeError) as error:
         raise _unusable(folder / listing.path, error) from None
+
+
+def _read_front_matter(header: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        depth = 0
+        for event in yaml.parse(header, yaml.SafeLoader):
+            # A few aliases can unfold into gigabytes, even under safe_load. Deep brackets take it minutes.
+            if isinstance(event, yaml.AliasEvent):
+                raise ValueError("it uses a YAML alias; write the value out")
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        front = yaml.safe_load(header)
+    except Exception as error:  # A value that does not suit its type surfaces as almost any error.
+        raise ValueError(f"its front matter cannot be read ({error})") from None
+    return TypeAdapter(dict[str, Any]).validate_python(front or {})
 
 
 def _unusable(path: Path, error: Exception) -> UsageError:
     if isinstance(error, UsageError):
         return error
     if isinstance(error, ValidationError):
-        faults = (f"{'.'.join(map(str, e['loc'])) or 'file'}: {e['msg']}" for e in error.errors()[:8])
-        return UsageError(f"{path} cannot be used. {'; '.join(faults)}.")
+        return UsageError(f"{path} cannot be used. {list_faults(error, 'file')}.")
     return UsageError(f"{path} cannot be used: {error}")

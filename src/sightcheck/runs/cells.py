@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from sightcheck.models.structured import MAX_DEPTH, check_depth
 from sightcheck.types import Rubric
 
 Preference = Literal["a", "b", "tie"]
@@ -28,11 +29,21 @@ _VOTES: dict[str, Preference] = {
 }
 
 
+def parse_json(text: str) -> Any:
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise ValueError("nested too deep") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        check_depth(value)
+    return value
+
+
 def unpacked(value: Any) -> Any:
     """A list or object that a CSV cell holds as JSON; any other value as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
+        with suppress(ValueError):
+            return parse_json(value)
     return value
 
 

@@ -9,6 +9,8 @@ from sightcheck.errors import UsageError
 MEDIA = ("source", "candidate", "candidate_a", "candidate_b", "references", "mask")
 LABELS = ("rating", "ratings", "usable", "note", "preference", "comparison_type", "group")
 COLUMNS = ("id", "instruction", *MEDIA, "response", "action", "task", "rubrics", *LABELS)
+LONGEST_NAME = 1000
+"""Longer text is a cell, whatever line it is on."""
 
 # As EditReward, GenAI-Bench and EditReward-Bench name them.
 ALIASES = {
@@ -39,11 +41,12 @@ class Columns:
             name: [spelling for spelling in (name, *ALIASES.get(name, ())) if spelling not in taken]
             for name in COLUMNS
         } | {name: [theirs] if theirs else [] for name, theirs in self.chosen.items()}
+        self._known = {_plain(spelling) for each in self._spellings.values() for spelling in each}
         # Each JSON line has keys of its own, but nearly always the same ones.
         self.match = lru_cache(256)(self._match)
 
     def knows(self, key: str) -> bool:
-        return bool(self._match((key,)))
+        return len(key) <= LONGEST_NAME and _plain(key) in self._known
 
     def _match(self, keys: tuple[str, ...]) -> dict[str, str]:
         """Our names, each with the key that holds it."""

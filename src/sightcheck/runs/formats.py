@@ -13,12 +13,18 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from sightcheck.errors import UsageError
+from sightcheck.runs.cells import parse_json
 
 CSV_SUFFIXES = (".csv", ".tsv")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 HEADER_WITHIN = 50
 """Lines searched for a CSV file's header."""
+LONGEST_HEADER = 2**20
 LONGEST_CELL = 2**27
+LONGEST_LINE = 2**29
+"""All three in characters."""
+REREADS = 10
+"""How many times over, on average, unclosed quotes may have a CSV file's lines read again."""
 
 
 class Line(NamedTuple):
@@ -88,40 +94,57 @@ def _explain(error: Exception) -> str:
     return f"not valid CSV ({error}); check its quotes" if isinstance(error, csv.Error) else str(error)
 
 
+def _lines(file: TextIO) -> Iterator[str]:
+    for number, text in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
+        if len(text) > LONGEST_LINE:
+            raise UsageError(
+                f"Line {number} of {file.name} has over {LONGEST_LINE:,} characters. "
+                "Write one row a line, and give large media as paths."
+            )
+        yield text
+
+
 def _read_json_lines(file: TextIO) -> Iterator[Line]:
-    for number, text in enumerate(file, 1):
+    for number, text in enumerate(_lines(file), 1):
         text = text.lstrip("\ufeff")  # Joined files carry a mark each.
         if not text.strip():
             continue
         if number == 1 and text.strip()[:2] in ("[", "{", "[{"):
             raise UsageError(f"{file.name} is one JSON document. Write one object per line (JSON Lines).")
         try:
-            fields = json.loads(text.encode().decode())
+            fields = parse_json(text.encode().decode())
             line = Line(number, fields) if isinstance(fields, dict) else None
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             line = _bad_line(number, text, _explain(error))
         yield line or _bad_line(number, text, "not a JSON object")
 
 
 def _read_csv(file: TextIO, known: Callable[[str], bool]) -> Iterator[Line]:
     csv.field_size_limit(LONGEST_CELL)
-    top = list(islice(file, HEADER_WITHIN))
+    lines = _lines(file)
+    top = list(islice(lines, HEADER_WITHIN))
     if not top:
         return
     # The header is the first line, under any delimiter, with the most columns that mean something.
     splits = (
-        (index, delimiter, next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
+        (
+            index,
+            delimiter,
+            next(csv.reader([text[:LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True), []),
+        )
         for index, text in enumerate(top)
         for delimiter in ",;\t|"
     )
     index, delimiter, header = max(splits, key=lambda split: len(set(filter(known, split[2]))))
+    if len(top[index]) > LONGEST_HEADER:
+        raise UsageError(f"The header of {file.name} has over {LONGEST_HEADER:,} characters.")
     if any("\0" in name for name in header):
         raise UsageError(f"{file.name} is not UTF-8 text. Save it as CSV UTF-8.")
     names = [name if name.strip() else f"column {n}" for n, name in enumerate(header, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise UsageError(f"{file.name} has two columns named {repeated[0]!r}. Rename one.")
 
-    for number, text, cells in _csv_records(chain(top[index + 1 :], file), delimiter, index + 2):
+    for number, text, cells in _csv_records(chain(top[index + 1 :], lines), delimiter, index + 2):
         if isinstance(cells, Exception):
             yield _bad_line(number, text, _explain(cells))
         elif "".join(cells[len(names) :]).strip():
@@ -137,6 +160,7 @@ def _csv_records(
     """Each record's first line number, its text, and its cells or what is wrong with it."""
     taken: list[str] = []
     returned: deque[str] = deque()
+    reread = 0
 
     def take() -> str:
         taken.append(returned.popleft() if returned else next(lines, ""))
@@ -155,6 +179,12 @@ def _csv_records(
         except csv.Error as error:
             # An unclosed quote swallows the rows after it. Give them back.
             returned.extendleft(reversed(taken[1:]))
+            reread += len(taken) - 1
+            if reread > REREADS * (number + len(returned) + 1000):
+                raise UsageError(
+                    f"Line {number} is one of many that leave a quote open. "
+                    "Quote the cells that hold quotes, and double the quotes in them."
+                ) from None
             del taken[1:]
             cells = error
         yield number, "".join(taken), cells
@@ -174,7 +204,7 @@ def _read_parquet(path: Path, skim: bool) -> Iterator[Line]:
             batches = file.iter_batches(64, columns=plain.names, use_threads=False)
             rows = chain.from_iterable(batch.cast(plain).to_pylist() for batch in batches)
             yield from (Line(number, blank | row) for number, row in enumerate(rows, 1))
-    except (pa.ArrowException, OSError, OverflowError) as error:
+    except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
         raise UsageError(f"{path} cannot be read as Parquet: {error}") from error
 
 

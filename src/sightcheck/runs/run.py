@@ -11,6 +11,7 @@ from typing import Literal, TextIO
 from sightcheck.cache import digest
 from sightcheck.errors import SampleError
 from sightcheck.media import sample_digest
+from sightcheck.media.decoding import check_sample
 from sightcheck.media.encoded import writable
 from sightcheck.runs import formats
 from sightcheck.runs.dataset import Dataset
@@ -173,6 +174,7 @@ def _identify(rows: list[Row]) -> list[tuple[str, Sample] | SampleError]:
             continue
         for sample in samples:
             try:
+                check_sample(sample)  # before any file is read
                 found.append((sample_digest(sample), sample))
             except SampleError as error:
                 found.append(error)

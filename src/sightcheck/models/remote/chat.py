@@ -94,6 +94,8 @@ class ChatServer(Server):
         (card,) = found
         self.model, self.kind = card.id, _OWNERS.get(card.owned_by or "", self.kind)
         self.weights = [card.root, *((card.meta or {}).get(key) for key in ("n_params", "size"))]
+        if self.kind == "Ollama":  # A pull keeps the name. Other servers' `created` is when they started.
+            self.weights = [card.created]
         self.warm_up = self.kind != "vLLM"  # vLLM shares a prefix even within one batch.
         if self.kind in ("llama.cpp", "Ollama"):
             self.slots = 1

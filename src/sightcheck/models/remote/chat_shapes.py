@@ -69,6 +69,7 @@ class _Card(BaseModel):
     aliases: list[str] | None = None
     owned_by: str | None = None
     root: Any = None
+    created: Any = None
     meta: dict[str, Any] | None = None
 
 

@@ -8,7 +8,8 @@ from sightcheck.models.model import Part
 
 # A server does not tell its vocabulary, so these are the shapes that control tokens take.
 _CONTROL = re.compile(
-    r"<(?=[|｜]|\w{1,40}\|>|/?(?:s|bos|eos|image|img|video|audio|think|\w{0,40}_\w{0,40})>)|\[(?=/?INST]|IMG])"
+    r"<(?=[|｜]|\w{1,40}\|>|/?(?:s|bos|eos|image|img|video|audio|think|\w{0,40}_\w{0,40})>"
+    r"|global-img>|/?seed:|</?SYS>)|\[(?=/?(?:INST|IMG|THINK|[A-Z]{2,20}_[A-Z]{2,20})])"
 )
 
 

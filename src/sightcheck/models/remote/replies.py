@@ -58,7 +58,7 @@ def read_word(reply: Reply) -> float:
 def read_digits(reply: Reply, count: int) -> list[float]:
     """Exactly `count` answers from "101", "1, 0, 1" or a list numbered from 1, and nothing else."""
     text = read_text(reply).lower()
-    numbered = re.findall(r"^\W*(\d+)[.):]\s+(.*)$", text, re.MULTILINE)
+    numbered = re.findall(r"^[^\w\n]*(\d{1,6})[.):]\s+(.*)$", text, re.MULTILINE)
     if [int(number) for number, _ in numbered] == list(range(1, len(text.splitlines()) + 1)):
         words = [word.strip(_DECORATION) for _, word in numbered]
     else:
