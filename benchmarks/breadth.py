@@ -1,6 +1,6 @@
 """The commands, Python and HTTP, on small and large inputs: wall time, CPU time and peak memory. For Linux.
 
-    python benchmarks/breadth.py [--parts PART ...] [--cases CASE ...] [--tiny] [--model NAME] [--setting single]
+    python benchmarks/breadth.py [--parts PART ...] [--cases CASE ...] [--tiny] [--setting single]
 
 `--tiny` swaps the model for a tiny random one, which leaves the time of everything else. A command's time
 includes starting and loading. Python and HTTP are timed once loaded, and their peak is the highest so far.

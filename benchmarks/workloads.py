@@ -47,7 +47,7 @@ def save_picture(path: Path, picture: Frame) -> None:
 
 
 def save_loop(path: Path, picture: Frame, seconds: int, fps: int) -> None:
-    """A clip that sways to and fro. Its first two seconds are repeated, as encoding it all would take long."""
+    """A clip that sways to and fro. Its first two seconds are repeated, as encoding it all is slow."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", fps, options={"preset": "ultrafast"})
         stream.codec_context.height, stream.codec_context.width = picture.shape[:2]

@@ -45,7 +45,8 @@ def test_int8_bears_outsized_channels_and_keeps_tokens_apart():
     weight, bias = torch.randn(40, 128) / sizes, torch.randn(40)
     example, inputs = torch.randn(2, 50, 128) * sizes
     inputs[0] *= 1000
+    example[:, 9] = 0  # as after an activation that this picture left off
     layer, exact = Int8Linear(weight, bias, example), inputs @ weight.T + bias
-    assert ((layer(inputs) - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.2
+    assert ((layer(inputs) - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.15
     torch.testing.assert_close(layer(inputs[1:]), layer(inputs)[1:])
     assert layer(torch.full((1, 128), torch.nan)).isnan().all()
