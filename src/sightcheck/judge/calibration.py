@@ -11,13 +11,16 @@ from sightcheck.types import Evidence, Omitted, Record, Task
 
 MOST_LOG_ODDS = 12.0
 
+Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
+"""Bounded, so that no sum of them overflows."""
+
 
 class Pool(Record):
     """A rubric's log-odds: the bias, its criterion's offset, and the weighted log-odds of each probe."""
 
-    bias: float = 0.0
-    weights: dict[str, float] = Field(min_length=1)
-    offsets: dict[str, float] = {}
+    bias: Weight = 0.0
+    weights: dict[str, Weight] = Field(min_length=1)
+    offsets: dict[str, Weight] = {}
 
     def probability(self, criterion: str, evidence: Sequence[Evidence]) -> float:
         found = sum(self.weights.get(each.source, 0) * logit(each.probability) for each in evidence)
@@ -27,8 +30,8 @@ class Pool(Record):
 class Scale(Record):
     """A correction to the model's side of a rubric about a response, in log-odds."""
 
-    slope: float = Field(default=1.0, ge=0)
-    bias: float = 0.0
+    slope: float = Field(default=1.0, ge=0, le=1e6)
+    bias: Weight = 0.0
 
     def probability(self, raw: float) -> float:
         return sigmoid(self.slope * logit(raw) + self.bias)

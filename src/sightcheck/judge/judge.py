@@ -7,11 +7,11 @@ from typing import Any
 
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import SampleError, UsageError
-from sightcheck.experts import encoders_fingerprint, load_expert
+from sightcheck.experts import encoders_fingerprint, experts_beside, keep_experts_on, load_expert
 from sightcheck.judge import arbiter, close_look, orchestrator, reasoning
 from sightcheck.judge.calibration import TaskCalibration
 from sightcheck.judge.case import Case
-from sightcheck.judge.folder import JudgeFolder, named_by_folder
+from sightcheck.judge.folder import WRITERS, JudgeFolder, named_by_folder
 from sightcheck.judge.path import ScoringPath
 from sightcheck.judge.ranking import Ranked, rank
 from sightcheck.judge.samples import make_sample, rival_samples
@@ -54,22 +54,24 @@ class Judge:
     ) -> "Judge":
         """A built-in judge by name, or a judge folder. Arguments override the folder; no weights load yet.
 
-        `runtime` is a local model's `device`, `precision` and `token_budget`, or a server's `concurrency`.
+        `runtime` is `device`, `precision`, `token_budget` and `tuned`, or a server's `concurrency`.
         """
+        keep_experts_on(runtime.get("device"))
         sampling = {"fps": fps, "max_frames": max_frames, "resolution": resolution}
         folder = JudgeFolder.read(judge).changed(
             setting=setting, layout=layout, sampling=sampling, sound=False if no_sound else None
         )
         if model is None or isinstance(model, str):
-            name = model or named_by_folder(folder.model, judge)
+            name = model or named_by_folder(folder.model, judge, served=bool(base_url))
             if name and not base_url and is_student(name):
                 model = Student(name)
             else:
                 model = load_model(name, base_url=base_url, layout=folder.layout, **runtime)
 
         if writer is None and writer_base_url is None:
-            writer = named_by_folder(folder.writer, judge)
-        if writer in ("built-in", "model"):
+            writer = folder.writer
+            writer = writer if writer in WRITERS else named_by_folder(writer, judge, served=bool(base_url))
+        if writer in WRITERS:
             return cls(folder, model, model if writer == "model" else None)
         if writer is None or isinstance(writer, str):
             address = writer_base_url or (None if is_hosted(writer) else base_url)
@@ -129,13 +131,15 @@ class Judge:
             "thresholds": True,
             "calibration": {"tasks": {"__all__": {"thresholds"}}},
         }
+        with experts_beside(self.model):
+            encoders = encoders_fingerprint()
         return digest(
             PATH_VERSION,
             self.folder.model_dump(mode="json", exclude=untouched),  # type: ignore[arg-type]
             self.model.fingerprint,
             self._writer(self.folder.tasks[0]).fingerprint,
             {name: expert.VERSION for name, expert in self._experts.items()},
-            [encoders_fingerprint(), close_look.SYSTEM, arbiter.SYSTEM, orchestrator.PROMPTS],
+            [encoders, close_look.SYSTEM, arbiter.SYSTEM, orchestrator.PROMPTS],
             *([reasoning.VERSION] if self.folder.task else []),
         )
 
@@ -194,7 +198,8 @@ class Judge:
     ) -> list[Verdict]:
         """As `score_batch`, for media that are already decoded. `stop_early` stops at a failed pre-check."""
         cases = together(self.writer_model, self._open, scenes)
-        self._path.gather([c for c in cases if isinstance(c, Case)], stop_early=stop_early, rivals=rivals)
+        with experts_beside(self.model):
+            self._path.gather([c for c in cases if isinstance(c, Case)], stop_early=stop_early, rivals=rivals)
         return [self._close(case) for case in cases]
 
     def brief(self, sample: Sample | Scene) -> Brief:

@@ -87,7 +87,8 @@ class ScoringPath:
         calibration = self.calibration(task)
         pool = calibration.pools.get(name) if calibration else None
         found = {evidence.source: evidence for evidence in answer.evidence}
-        if scale := calibration.scales.get(answer.criterion) if calibration and found else None:
+        scale = calibration.scales.get(answer.criterion) if calibration else None
+        if self.folder.task and found:
             pool, probed = None, [each for each in answer.evidence if each.source not in route.experts]
         elif pool and found.keys() >= pool.weights.keys():
             probed = [found[probe] for probe in pool.weights]

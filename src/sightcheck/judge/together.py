@@ -27,8 +27,8 @@ def together(model: Model | None, work: Callable[[T], U], items: Sequence[T], mo
 
 
 def batches_at_once(model: Model) -> int:
-    """Two on a server: it answers one batch while the experts measure the next."""
-    return 2 if model.is_remote else 1
+    """Two for a server or a tuned GPU: it answers one batch while the experts measure the next."""
+    return 2 if model.is_remote or getattr(model, "tuned", False) else 1
 
 
 def turn(key: str) -> Lock:
