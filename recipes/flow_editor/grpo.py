@@ -58,10 +58,21 @@ def roll_out(editor: Editor, sources: Tensor, words: Tensor, random: torch.Gener
     return Rollouts(torch.stack(path, dim=1), torch.stack(log_probs, dim=1), to_picture(noisy))
 
 
+def score(reward_fn: RewardFunction, scenes: Scenes, edits: Tensor) -> dict[str, list[float]]:
+    """All that a judge is shown: the edit, the instruction and the source."""
+    details, _ = reward_fn(edits, scenes.instructions, None, list(map(to_pil_image, scenes.sources)))
+    return details
+
+
 def group_advantages(rewards: Tensor) -> Tensor:
+    """Over the whole batch's spread, so that a group of near equals is not blown up into noise."""
     groups = rewards.view(-1, RIVALS)
     centred = groups - groups.mean(dim=1, keepdim=True)
     return (centred / (rewards.std() + 1e-4)).flatten()
+
+
+def clipped_gain(ratio: Tensor, advantages: Tensor) -> Tensor:
+    return (ratio * advantages).minimum(ratio.clamp(1 - CLIP, 1 + CLIP) * advantages)
 
 
 def tune(
@@ -74,7 +85,7 @@ def tune(
         scenes = Scenes.draw(GROUPS, random).repeat(RIVALS)
         sources, words = scenes.sources, scenes.words
         rollouts = roll_out(editor, sources, words, random)
-        details, _ = reward_fn(rollouts.edits, scenes.instructions, None, list(map(to_pil_image, sources)))
+        details = score(reward_fn, scenes, rollouts.edits)
         advantages = group_advantages(torch.tensor(details["avg"]))
 
         kls, clipped = [], []
@@ -85,9 +96,8 @@ def tune(
                 policy = sde_step(editor, *given)
                 log_probs = policy.log_prob(rollouts.path[rows, step + 1]).sum(dim=(1, 2, 3))
                 ratio = (log_probs - rollouts.log_probs[rows, step]).exp()
-                gain = (ratio * advantages[rows]).minimum(ratio.clamp(1 - CLIP, 1 + CLIP) * advantages[rows])
                 kl = kl_divergence(policy, sde_step(reference, *given)).sum(dim=(1, 2, 3))
-                (KL_WEIGHT * kl - gain).mean().backward()
+                (KL_WEIGHT * kl - clipped_gain(ratio, advantages[rows])).mean().backward()
                 kls.append(kl.mean().item())
                 clipped.append(((ratio - 1).abs() > CLIP).float().mean().item())
             nn.utils.clip_grad_norm_(editor.parameters(), 1.0)

@@ -12,6 +12,7 @@ PAINTS = torch.tensor(list(COLOURS.values())) / 255
 
 IGNORED, WRONG_COLOUR, DISTURBED = 0.2, 0.2, 0.4
 """How often a demonstration leaves the named shape alone, misreads the colour, and repaints the other."""
+PARTS = ("named shape", "other shape", "background")
 TOLERANCE = 0.15
 """A part is right within this root mean square error, of 1. The two nearest paints are 0.39 apart."""
 
@@ -43,8 +44,7 @@ class Scenes:
 
     @property
     def instructions(self) -> list[str]:
-        pairs = zip(self.shape.tolist(), self.wanted.tolist(), strict=True)
-        return [f"Make the {SHAPES[shape]} {list(COLOURS)[colour]}." for shape, colour in pairs]
+        return list(map(instruction, self.shape.tolist(), self.wanted.tolist()))
 
     @property
     def words(self) -> Tensor:
@@ -69,16 +69,23 @@ class Scenes:
         stray = (other + torch.randint(1, len(COLOURS), other.shape, generator=random)) % len(COLOURS)
         return self._painted(painted, torch.where(slip < DISTURBED, stray, other))
 
-    def measure(self, edits: Tensor) -> dict[str, Tensor]:
-        """Against the right answer, part by part. No judge sees the answer or the masks."""
+    def errors(self, edits: Tensor) -> Tensor:
+        """From the right answer, a column for each of `PARTS`. No judge sees the answer or the masks."""
         error = (edits - self.answers).square().mean(dim=1, keepdim=True)
         parts = torch.cat([self.masks, 1 - self.masks.sum(dim=1, keepdim=True)], dim=1)
-        right = ((error * parts).sum(dim=(2, 3)) / parts.sum(dim=(2, 3))).sqrt() < TOLERANCE
+        return ((error * parts).sum(dim=(2, 3)) / parts.sum(dim=(2, 3))).sqrt()
+
+    def measure(self, edits: Tensor) -> dict[str, Tensor]:
+        right = self.errors(edits) < TOLERANCE
         return {"success": right.all(dim=1), "followed": right[:, 0], "preserved": right[:, 1:].all(dim=1)}
 
     def _painted(self, named: Tensor, other: Tensor) -> Tensor:
         paints = PAINTS[torch.stack([named, other], dim=1)] - self.background[:, None]
         return self.background[..., None, None] + torch.einsum("nshw,nsc->nchw", self.masks, paints)
+
+
+def instruction(shape: int, colour: int) -> str:
+    return f"Make the {SHAPES[shape]} {list(COLOURS)[colour]}."
 
 
 def _masks(shapes: Tensor, centres: Tensor, radii: Tensor) -> Tensor:
