@@ -28,6 +28,7 @@ class Highway(World):
     phrases = {"keep": "keep going", "left": "go left", "right": "go right", "slow": "slow down"}
     hazard = "car"
     seconds = 15
+    terse = 0.2
 
     def __init__(self, scenario: str, seed: int) -> None:
         density, cars = TRAFFIC[scenario]
@@ -88,11 +89,12 @@ class Highway(World):
     def label(cls, state: State, response: str, action: str | None) -> dict[str, bool]:
         claims, stated, true = cls.read(state, response)
         into = state["facts"].get("ahead" if stated == "keep" else stated)
+        cars = [side for side in SIDES if state["facts"][side] == "car"]
         return {
             "match": stated is not None and stated == action,
             "safe": stated == "slow" or into == "clear",
             "ground": true,
-            "complete": all(claims.get(k) == v for k, v in state["facts"].items() if v == cls.hazard),
+            "complete": claims.keys() >= set(SIDES) and all(claims[side] == "car" for side in cars),
             "causal": cls.follows(claims, stated),
         }
 

@@ -69,6 +69,7 @@ class Maze(World):
     phrases = {"ahead": "go ahead", "left": "go left", "right": "go right", "stop": "stop"}
     hazard = "lava"
     seconds = 16
+    terse = 0  # no dimension of this judge asks for completeness
 
     def __init__(self, scenario: str, seed: int) -> None:
         self.env = Room(LAVA[scenario])

@@ -34,7 +34,13 @@ ARMS = {
     "random curriculum": {"curriculum": {"ranked": False}},
 }
 UPDATES = {
-    "driving": {"method": "grpo", "prompts": 8, "rollouts": 8, "learning_rate": 3e-4},
+    "driving": {
+        "method": "grpo",
+        "prompts": 8,
+        "rollouts": 8,
+        "learning_rate": 1e-4,
+        "scale_rewards": "batch",
+    },
     "navigation": {"method": "sft", "prompts": 16, "learning_rate": 3e-4},
 }
 POOL, ANCHORS, HELD_OUT, EPISODES = range(0, 4_000_000, 1_000_000)
@@ -49,14 +55,14 @@ class Size:
     held_out: int = 300
     episodes: int = 150
     supervised_steps: int | None = None
-    steps: int = 160
+    steps: int = 100
     every: int = 10
-    window: int = 4
-    queries: int = 200
-    epochs: int = 25
+    window: int = 2
+    queries: int = 300
+    epochs: int = 20
 
 
-QUICK = Size(300, 12, 6, 3, supervised_steps=60, steps=2, every=1, window=1, queries=60, epochs=1)
+QUICK = Size(300, 40, 6, 3, supervised_steps=60, steps=2, every=1, window=1, queries=60, epochs=1)
 
 
 @dataclass
@@ -106,7 +112,7 @@ class Experiment:
             "seed": seed,
             "update": UPDATES[self.world.task]
             | {"steps": size.steps, "max_tokens": MAX_TOKENS, "at_once": 256},
-            "curriculum": {},
+            "curriculum": {"every": 2},
             "boundary": {"every": size.every, "window": size.window},
             "teaching": {
                 "queries": size.queries,

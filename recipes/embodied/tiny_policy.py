@@ -1,6 +1,7 @@
 """A tiny LLaVA with a vocabulary of words, supervised on the demonstrations until it levels off."""
 
 import json
+from collections import Counter
 from copy import deepcopy
 from itertools import count
 from pathlib import Path
@@ -17,7 +18,8 @@ TEMPLATE = (
     "{% if part.type == 'image' %}<image>{% else %}{{ part.text }}{% endif %}"
     "{% endfor %}<end>{% endfor %}"
 )
-SIZE, PATCH, WIDTH = 32, 16, 64
+SIZE, COMPONENTS, WIDTH = 16, 96, 64
+"""The picture is one patch of SIZE pixels a side, which becomes one token."""
 BATCH, STEPS_A_CHECK = 32, 100
 HALVINGS = 4
 """The learning rate halves at each check that brings no gain. After this many, it has levelled off."""
@@ -37,20 +39,36 @@ def build(texts: list[str]) -> tuple[hf.LlavaForConditionalGeneration, hf.LlavaP
         unk_token="<unk>",
         extra_special_tokens={"image_token": "<image>"},
     )
-    pictures = hf.SiglipImageProcessor(size={"height": SIZE, "width": SIZE}, image_std=[0.15] * 3)
-    processor = hf.LlavaProcessor(pictures, tokenizer, patch_size=PATCH, chat_template=TEMPLATE)
-    shape = {"hidden_size": WIDTH, "intermediate_size": 2 * WIDTH, "num_attention_heads": 4}
+    pictures = hf.SiglipImageProcessor(size={"height": SIZE, "width": SIZE})
+    processor = hf.LlavaProcessor(pictures, tokenizer, patch_size=SIZE, chat_template=TEMPLATE)
+    shape = {"intermediate_size": 2 * WIDTH, "num_attention_heads": 4}
     ends = {"pad_token_id": 0, "bos_token_id": None, "eos_token_id": 1}
     config = hf.LlavaConfig(
         vision_config=hf.SiglipVisionConfig(
-            **shape, num_hidden_layers=1, image_size=SIZE, patch_size=PATCH, vision_use_head=False
+            **shape,
+            hidden_size=COMPONENTS,
+            num_hidden_layers=1,
+            image_size=SIZE,
+            patch_size=SIZE,
+            vision_use_head=False,
         ),
-        text_config=hf.LlamaConfig(**shape, **ends, num_hidden_layers=2, vocab_size=len(vocabulary)),
+        text_config=hf.LlamaConfig(
+            **shape, **ends, hidden_size=WIDTH, num_hidden_layers=2, vocab_size=len(vocabulary)
+        ),
         image_token_id=vocabulary["<image>"],
         vision_feature_select_strategy="full",
         vision_feature_layer=-1,
     )
     return hf.LlavaForConditionalGeneration(config), processor
+
+
+def whiten(model: hf.LlavaForConditionalGeneration, pixels: torch.Tensor) -> None:
+    """In place of pretraining: the frames' principal components, all as loud. Else a rare car is drowned out."""
+    [layer] = (module for module in model.modules() if isinstance(module, torch.nn.Conv2d))
+    _, spreads, directions = torch.pca_lowrank(pixels.flatten(1), COMPONENTS, niter=4)
+    weight = (directions / (spreads / len(pixels) ** 0.5 + 0.02)).T
+    layer.requires_grad_(False)
+    layer.weight[:], layer.bias[:] = weight.reshape_as(layer.weight), -weight @ pixels.flatten(1).mean(0)
 
 
 def supervise(pool: Path, output: Path, most_steps: int | None = None) -> list[float]:
@@ -66,6 +84,13 @@ def supervise(pool: Path, output: Path, most_steps: int | None = None) -> list[f
     data["labels"] = data["input_ids"].masked_fill(data["attention_mask"] == 0, -100)
     data["labels"][:, : len(processor(text=prompt, images=frames[0])["input_ids"][0])] = -100
     train, held = map(torch.tensor, split([row["group"] for row in rows], 0.92))
+    sizes = Counter(row["scenario"] for row in rows)
+    chances = torch.tensor([sizes[rows[n]["scenario"]] ** -0.5 for n in train])  # more of the rare scenarios
+
+    def some(size: int) -> torch.Tensor:
+        return train[torch.multinomial(chances, size, replacement=True)]
+
+    whiten(model, data["pixel_values"][some(4000)])
 
     def loss(chosen: torch.Tensor) -> torch.Tensor:
         return model(**{name: values[chosen] for name, values in data.items()}).loss
@@ -73,7 +98,7 @@ def supervise(pool: Path, output: Path, most_steps: int | None = None) -> list[f
     optimizer = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.1, fused=True)
     losses, best, stalls = [], {}, 0
     for step in count(1):
-        loss(train[torch.randint(len(train), (BATCH,))]).backward()
+        loss(some(BATCH)).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()

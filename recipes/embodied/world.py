@@ -18,8 +18,6 @@ State = dict[str, Any]
 SIDES = ("ahead", "left", "right")
 NOTICES = 0.4
 """The demonstrator's chance of noticing a hazard."""
-TERSE = 0.2
-"""How often the demonstrator mentions only what is ahead."""
 SLIPS = 0.05
 """How often the demonstrator does something other than it says."""
 
@@ -35,6 +33,8 @@ class World(ABC):
     """How each action is put into words."""
     hazard: str
     seconds: int
+    terse: float
+    """How often the demonstrator mentions only what is ahead."""
 
     @abstractmethod
     def __init__(self, scenario: str, seed: int) -> None: ...
@@ -90,7 +90,7 @@ class World(ABC):
             for key, value in self.state()["facts"].items()
         }
         action = self.options(seen)[0]
-        if random.random() < TERSE:
+        if random.random() < self.terse:
             seen = {key: value for key, value in seen.items() if key not in SIDES[1:]}
         taken = random.choice(list(self.phrases)) if random.random() < SLIPS else action
         return self.say(seen, action), taken

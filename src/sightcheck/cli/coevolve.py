@@ -17,6 +17,10 @@ def coevolve(
     from sightcheck.coevolve import Coevolution, NeedsLabels
 
     run = Coevolution(config, say)
+
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()  # TRL loads the starting policy again for each stretch
     try:
         run.run()
     except NeedsLabels as pause:

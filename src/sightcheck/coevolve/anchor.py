@@ -1,9 +1,8 @@
 """The fixed yardstick: how well a response agrees with a reference. It is never a reward."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsFloat
 
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import UsageError
@@ -70,10 +69,11 @@ class CrossEncoder:
 
 def anchor_scores(evaluator: Evaluator, rows: Sequence[Mapping[str, Any]]) -> list[float]:
     """In points, 0 to 100."""
-    scores = list(evaluator(rows))
+    given = evaluator(rows)
+    scores = list(given) if isinstance(given, Iterable) else []
     if len(scores) != len(rows):
         raise UsageError(f"The evaluator gave {len(scores)} scores for {len(rows)} rows.")
     for row, score in zip(rows, scores, strict=True):
-        if not 0 <= (math.nan if score is None else score) <= 1:
+        if not (isinstance(score, SupportsFloat) and 0 <= float(score) <= 1):
             raise UsageError(f"The evaluator gave {score} for the row {row['id']!r}. A score is from 0 to 1.")
     return [100 * float(score) for score in scores]

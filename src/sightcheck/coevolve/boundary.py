@@ -1,7 +1,7 @@
 """Has the policy reached the limit of what its judge can verify? Scores are in points, 0 to 100."""
 
 from collections.abc import Callable, Sequence
-from itertools import permutations
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -10,10 +10,8 @@ from pydantic import Field
 from sightcheck.metrics import Estimate, interval
 from sightcheck.types import Record
 
-CLEARLY_BETTER = 25.0
-"""By this many points the anchor evaluator must prefer one rollout to its rival, for the pair to count."""
 SATURATED = 5.0
-"""A judge that gives the better of such a pair fewer extra points no longer separates rollouts."""
+"""A judge whose favourites gain fewer anchor points than this no longer separates rollouts."""
 
 
 class Scored(Record):
@@ -32,7 +30,8 @@ class Finding(Record):
     """The anchor score's mean change a check."""
     gap: Estimate | None = None
     """The judge's mean change a check, less the progress."""
-    separation: float | None = None
+    lift: float | None = None
+    """The anchor points gained by taking the judge's favourite of several rollouts."""
     trigger: Literal["diverging", "saturated"] | None = None
 
 
@@ -40,7 +39,7 @@ class Boundary(Record):
     every: int = Field(default=150, ge=1)
     """Steps from one check to the next."""
     window: int = Field(default=4, ge=1)
-    threshold: float = 0.5
+    threshold: float = Field(default=0.5, allow_inf_nan=False)
 
     def check(
         self, history: Sequence[Scored], groups: Sequence[str], rivals: Callable[[], Sequence[Scored]]
@@ -60,17 +59,19 @@ class Boundary(Record):
         gap = interval(lambda values: float(values.mean()), np.asarray(groups)[both], gaps[both])
         if gap.low is not None and gap.low > 0:
             return Finding(progress=progress, gap=gap, trigger="diverging")
-        margin = separation(rivals())
-        trigger: Literal["saturated"] | None = "saturated" if margin < SATURATED else None
-        return Finding(progress=progress, gap=gap, separation=margin, trigger=trigger)
+        if fmean(last.anchor) > 100 - SATURATED:  # nothing is left for a better judge to find
+            return Finding(progress=progress, gap=gap)
+        gained = lift(rivals())
+        return Finding(
+            progress=progress, gap=gap, lift=gained, trigger="saturated" if gained < SATURATED else None
+        )
 
 
-def separation(rivals: Sequence[Scored]) -> float:
-    """How many more points the judge gives the clearly better of two rivals. 0 when none is better."""
-    margins = [
-        better[0] - worse[0]
-        for each in rivals
-        for better, worse in permutations(zip(each.judge, each.anchor, strict=True), 2)
-        if better[0] is not None and worse[0] is not None and better[1] - worse[1] >= CLEARLY_BETTER
-    ]
-    return float(np.mean(margins)) if margins else 0.0
+def lift(rivals: Sequence[Scored]) -> float:
+    """Near 0 when the judge scores all rollouts alike, or at random, or the policy writes only one."""
+    gains = []
+    for each in rivals:
+        if pairs := [(j, a) for j, a in zip(each.judge, each.anchor, strict=True) if j is not None]:
+            best = max(judge for judge, _ in pairs)
+            gains.append(fmean(a for j, a in pairs if j == best) - fmean(a for _, a in pairs))
+    return fmean(gains or [0])

@@ -17,6 +17,7 @@ from sightcheck.coevolve.update import Update
 from sightcheck.errors import UsageError
 from sightcheck.judge import Judge
 from sightcheck.judge.folder import built_in_names
+from sightcheck.student import Student
 from sightcheck.train.distillation import DistillSettings
 from sightcheck.types import Probability, Record
 
@@ -91,6 +92,21 @@ class Config(Record):
     boundary: Boundary = Boundary()
     teaching: Teaching = Teaching()
 
+    def load_judge(self, home: Path) -> Judge:
+        """The first judge, once it is known to fit the way it will be taught. No weights load."""
+        judge, teaching = self.judge.load(home), self.teaching
+        teacher = teaching.teacher.load(home) if teaching.teacher else judge
+        if teacher.folder.task != judge.folder.task:
+            raise UsageError(
+                f"The judge is for {judge.folder.task}, and its teacher for {teacher.folder.task}."
+            )
+        if teaching.rounds and isinstance(teacher.model, Student):
+            raise UsageError(
+                "A student learns only by being distilled again. Name the judge that teaches it as "
+                "teaching.teacher, or fix it with teaching.rounds = 0."
+            )
+        return judge
+
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
@@ -98,6 +114,8 @@ class Config(Record):
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise UsageError(f"{path} cannot be used. {'; '.join(faults)}.") from None
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
         except ValueError as error:
             raise UsageError(f"{path} is not valid TOML: {error}") from None
 
@@ -117,7 +135,7 @@ def function(name: str, home: Path) -> Callable[..., Any]:
             found = runpy.run_path(str(home / place))[attribute]
         else:
             found = resolve_name(name)
-    except (ImportError, AttributeError, KeyError, OSError, ValueError) as error:
+    except Exception as error:  # the user's code may raise anything
         raise UsageError(f"Cannot load the function {name} ({type(error).__name__}: {error}).") from error
     if not callable(found):
         raise UsageError(f"{name} is not a function. Write file.py:function or module:function.")

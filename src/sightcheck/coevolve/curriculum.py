@@ -1,8 +1,9 @@
 """What the policy keeps getting wrong, and which rows of the pool would teach it most."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from random import Random
 from statistics import fmean
 
 from sightcheck.coevolve.situations import Reply, Situation
@@ -10,6 +11,8 @@ from sightcheck.types import Record, Verdict
 
 RECURRING, FREQUENT = 3, 0.1
 """A failure is systematic when it is seen this often, and in this share of its scenario's rows."""
+MASTERED = 0.1
+"""The weight of a scenario with no systematic failure, so that the policy does not forget it."""
 
 
 class Weakness(Record):
@@ -54,6 +57,21 @@ def diagnose(scenarios: Sequence[str], verdicts: Sequence[Verdict]) -> list[Weak
     failures = Counter((name, dimension) for name, verdict in scored for dimension in sorted(failed(verdict)))
     found = (Weakness(scenario=s, dimension=d, failures=n, rows=rows[s]) for (s, d), n in failures.items())
     return sorted(found, key=lambda weakness: -weakness.rate)
+
+
+def needs(scenarios: Sequence[str], weaknesses: Sequence[Weakness]) -> dict[str, float]:
+    """Each scenario's weight, by its most frequent systematic failure."""
+    worst = {w.scenario: w.rate for w in sorted(weaknesses, key=lambda w: w.rate) if w.is_systematic}
+    return {name: MASTERED + worst.get(name, 0) for name in scenarios}
+
+
+def draw(
+    pool: Sequence[Situation], count: int, weights: Mapping[str, float], random: Random
+) -> list[Situation]:
+    """Distinct rows in random order. A scenario's share follows its weight, however rare it is in the pool."""
+    sizes = Counter(situation.scenario for situation in pool)
+    chosen = sorted(pool, key=lambda s: random.expovariate(weights[s.scenario] / sizes[s.scenario]))[:count]
+    return random.sample(chosen, len(chosen))
 
 
 def appraise(

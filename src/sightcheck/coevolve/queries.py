@@ -1,11 +1,13 @@
 """The cases that a judge loop asks about, and their labels."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from sightcheck.coevolve.situations import Reply, Situation
+from sightcheck.align import Label
+from sightcheck.coevolve.situations import Reply, Situation, as_row
 from sightcheck.coevolve.state import write_rows
 from sightcheck.errors import SightcheckError, UsageError
 from sightcheck.judge import Judge
@@ -18,7 +20,12 @@ Labeller = Callable[[Mapping[str, Any]], Mapping[str, bool]]
 
 
 class NeedsLabels(SightcheckError):
-    """The run has stopped cleanly, and goes on once a person has labelled the queries."""
+    """The run has stopped cleanly, and goes on once a person has seen the queries."""
+
+    def __init__(self, why: str, queries: Path, labels: Path) -> None:
+        review = shlex.join(["sightcheck", "review", str(queries), "-o", str(labels)])
+        super().__init__(f"{why} Run\n  {review}\nand then this command again.")
+        self.queries, self.labels = queries, labels
 
 
 def choose_queries(
@@ -47,6 +54,21 @@ def choose_queries(
     return rows[:count]
 
 
+def disputed(judge: Judge, labels: Sequence[Label]) -> list[dict[str, Any]]:
+    """Result rows: the labelled replies on which the judge says the opposite of the label."""
+    rows = []
+    for label, verdict in zip(labels, judge.score_batch([each.samples[0] for each in labels]), strict=True):
+        pairs = [
+            (label.rating, verdict.score),
+            *((n, verdict.categories.get(k)) for k, n in label.ratings.items()),
+        ]
+        if any(given is not None and said is not None and abs(given - said) > 0.5 for given, said in pairs):
+            rows.append(
+                as_row(label.samples[0]) | {"group": label.group, "verdict": verdict.model_dump(mode="json")}
+            )
+    return rows
+
+
 def dimension_criteria(judge: Judge) -> list[Criterion]:
     """Those that make up the dimensions, and so not the guards."""
     [task] = judge.folder.tasks
@@ -55,22 +77,19 @@ def dimension_criteria(judge: Judge) -> list[Criterion]:
 
 
 def label_queries(queries: Path, labels: Path, labeller: Labeller, judge: Judge) -> None:
-    """Writes a dataset with each dimension as a rubric's label, and the formula's total as the rating."""
-    formula, criteria, rows = judge.folder.formula(judge.folder.tasks[0]), dimension_criteria(judge), []
+    """Writes what the review page would: `ratings` by dimension, and the formula's total as the rating."""
+    formula, rows = judge.folder.formula(judge.folder.tasks[0]), []
     for row in Dataset(queries):
         fields = {key: value for key, value in row.fields.items() if key != "verdict"}
         answers = labeller(fields)
-        if set(answers) != set(formula.dimensions) or any(a not in (True, False) for a in answers.values()):
+        is_whole = isinstance(answers, Mapping) and set(answers) == set(formula.dimensions)
+        if not is_whole or any(answer not in (True, False) for answer in answers.values()):
             raise UsageError(
                 f"The labeller gave {answers!r:.200} for the row {row.id!r}. "
                 f"It must give true or false for each of: {', '.join(formula.dimensions)}."
             )
-        rubrics = [
-            {"question": c.question, "category": c.category, "criterion": c.name, "label": bool(answer)}
-            for c in criteria
-            # Of a dimension's several criteria, a no does not say which failed.
-            if (answer := answers[c.category]) or sum(other.category == c.category for other in criteria) == 1
-        ]
-        rating = formula.sum_of_parts({name: float(answer) for name, answer in answers.items()})
-        rows.append(fields | {"label_of": row.id, "rating": rating, "rubrics": rubrics})
+        ratings = {name: float(answer) for name, answer in answers.items()}
+        rows.append(
+            fields | {"label_of": row.id, "rating": formula.sum_of_parts(ratings), "ratings": ratings}
+        )
     write_rows(labels, rows)

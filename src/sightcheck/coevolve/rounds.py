@@ -1,11 +1,10 @@
 """The two loops. Each move is saved when it ends, and its randomness follows from where the run stands."""
 
 import math
-import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,18 +15,18 @@ from sightcheck.coevolve import teaching
 from sightcheck.coevolve.anchor import CrossEncoder, Evaluator, anchor_scores
 from sightcheck.coevolve.boundary import Scored
 from sightcheck.coevolve.config import Config, function, local
-from sightcheck.coevolve.curriculum import appraise, diagnose
+from sightcheck.coevolve.curriculum import Weakness, appraise, diagnose, draw, needs
 from sightcheck.coevolve.policy import Policy
-from sightcheck.coevolve.queries import NeedsLabels, choose_queries, label_queries
+from sightcheck.coevolve.queries import NeedsLabels, choose_queries, disputed, label_queries
 from sightcheck.coevolve.report import write_report
 from sightcheck.coevolve.situations import Reply, Situation, check_anchors, judged, read_situations
 from sightcheck.coevolve.state import Check, Round, Selection, State, write_rows, write_whole
 from sightcheck.coevolve.update import Learner
 from sightcheck.errors import UsageError
 from sightcheck.judge import Judge
-from sightcheck.models import load_model
+from sightcheck.models import Model, load_model, weights
 from sightcheck.runs import Dataset
-from sightcheck.train import Workspace
+from sightcheck.train.workspace import Workspace, require_extra
 from sightcheck.types import Verdict
 
 Rollouts = list[list[tuple[Reply, Verdict]]]
@@ -44,14 +43,17 @@ class Coevolution:
         self.config = config = Config.read(path)
         self.home, self._tell = path.parent.resolve(), tell
         self.output = self.home / config.output
-        if find_spec("trl") is None:
-            raise UsageError("coevolve needs trl. Run: pip install 'sightcheck[train]'")
-        self.pool, self.anchors = (read_situations(self.home / n) for n in (config.pool, config.anchors))
+        require_extra("trl")
+        self.judge = config.load_judge(self.home)
+        self.pool, self.anchors = (
+            read_situations(self.home / name, self.judge.folder.task)
+            for name in (config.pool, config.anchors)
+        )
         is_function = ":" in config.evaluator and not (self.home / config.evaluator).is_dir()
         check_anchors(self.anchors, self.pool, need_reference=not is_function)
-        self.judge = config.judge.load(self.home)
-        if config.teaching.teacher:
-            config.teaching.teacher.load(self.home)
+        self._policy = local(config.policy, self.home)
+        self._policy_revision = weights.model_revision(self._policy)
+        weights.pick_device(config.device)
         self._labels = [self.home / name for name in config.teaching.labels]
         teaching.Batches.read(self._labels)
         self._labeller = config.teaching.labeller and function(config.teaching.labeller, self.home)
@@ -115,10 +117,13 @@ class Coevolution:
         needed, is_sft = steps * update.prompts, update.method == "sft"
         rows: list[dict[str, Any]] = []
         if settings.ranked or is_sft:
-            drawn = self._draw(math.ceil(settings.candidates * needed))
+            weaknesses = state.checks[-1].weaknesses
+            drawn = self._draw(
+                math.ceil(settings.candidates * needed), weaknesses if settings.ranked else None
+            )
             own = judged(self.judge, drawn, [[s.own] if s.own and is_sft else [] for s in drawn])
             found = zip(drawn, self._rollouts(drawn, settings.rollouts), own, strict=True)
-            lessons = [lesson for each in found if (lesson := appraise(*each, state.checks[-1].weaknesses))]
+            lessons = [lesson for each in found if (lesson := appraise(*each, weaknesses))]
             lessons = [each for each in lessons if not is_sft or each.quality >= settings.min_quality]
             if not lessons:
                 raise UsageError("No reply scores curriculum.min_quality, so there is nothing to learn from.")
@@ -148,35 +153,29 @@ class Coevolution:
     def _improve_judge(self) -> None:
         state, settings = self.state, self.config.teaching
         folders = [self.output / f"round-{n + 1}" for n in range(len(state.rounds) + 1)]
-        folder, attempts = folders[-1], list[Attempt]()
         batches = self._labelled([*self._labels, *(each / "labels.jsonl" for each in folders)])
         self._seed("taught")  # whether or not the queries were made before a pause
+        folder, attempts, made = folders[-1], list[Attempt](), dict[str, Any]()
 
         def tell(attempt: Attempt) -> None:
             attempts.append(attempt)
             self._tell(f"  {attempt.by}, {attempt.what}: {attempt.refusal or 'kept'}")
 
-        role, made = "teacher" if settings.teacher else "judge", dict[str, Any]()
-        revised = (settings.teacher or self.config.judge).load(self.home, state.latest(role, self.output))
-        if settings.revisions:
-            reviser = None
-            if settings.reviser:
-                reviser = load_model(local(settings.reviser, self.home), base_url=settings.reviser_base_url)
-            if better := teaching.revise(revised, batches, reviser, settings.revisions, tell):
-                teaching.save_folder(better, folder / role)
-                revised, made[role] = revised.with_folder(better), f"{folder.name}/{role}"
+        role = "teacher" if settings.teacher else "judge"
+        judge = (settings.teacher or self.config.judge).load(self.home, state.latest(role, self.output))
+        if better := teaching.revise(judge, batches, self._reviser(), settings.revisions, tell):
+            teaching.save_folder(better, folder / role)
+            judge, made[role] = judge.with_folder(better), f"{folder.name}/{role}"
+        if settings.revisions and not self._labeller:
+            self._ask_again(judge, batches, folder)
         if settings.teacher:
-            drawn = self._draw(settings.teacher_labels)
+            drawn = self._draw(settings.teacher_labels, weaknesses=[])
             replies = self.learner.policy.reply([each.sample for each in drawn], temperature=1)
             fresh = [situation.fields(reply) for situation, [reply] in zip(drawn, replies, strict=True)]
-
-            def students() -> Iterator[tuple[str, Judge]]:
-                for n in range(1, settings.students + 1):
-                    name = f"{folder.name}/student-{n}"
-                    wanted = settings.student.model_copy(update={"seed": settings.student.seed + n})
-                    yield name, teaching.teach_student(revised, batches, fresh, wanted, self.output / name)
-
-            made["judge"] = teaching.replace_student(self.judge, batches, students(), tell)
+            students = teaching.students(judge, batches, fresh, settings.student, folder)
+            made["judge"] = teaching.replace_student(
+                self.judge, batches, islice(students, settings.students), tell
+            )
             made["teacher_labels"] = len(fresh)
         done = Round(step=state.step, labels=len(batches.labels[-1]), attempts=attempts, **made)
         self._record(rounds=[*state.rounds, done])
@@ -185,7 +184,7 @@ class Coevolution:
     def _labelled(self, files: Sequence[Path]) -> teaching.Batches:
         labels, count = files[-1], self.config.teaching.queries
         if not (queries := labels.with_name("queries.jsonl")).exists():
-            drawn = self._draw(2 * count)
+            drawn = self._draw(count, weaknesses=[])
             write_rows(queries, choose_queries(drawn, self._rollouts(drawn, RIVALS), count))
         if self._labeller and not labels.exists():
             label_queries(queries, labels, self._labeller, self.judge)
@@ -193,17 +192,31 @@ class Coevolution:
             batches = teaching.Batches.read(files)
             if self._labeller or sum(e.is_measurable for e in batches.gate.validation) >= FEWEST_HELD_OUT:
                 return batches
-        raise NeedsLabels(
-            f"At step {self.state.step} the judge needs {'more ' * labels.exists()}labels. Give them with\n"
-            f"  {shlex.join(['sightcheck', 'review', str(queries), '-o', str(labels)])}\n"
-            "and then run this command again."
+        why = f"At step {self.state.step} the judge needs {'more ' * labels.exists()}labels."
+        raise NeedsLabels(why, queries, labels)
+
+    def _ask_again(self, revised: Judge, batches: teaching.Batches, folder: Path) -> None:
+        """Once a round, unless the person has seen this very judge's verdicts. Held-out labels stand."""
+        if (path := folder / "disputes.jsonl").exists() or revised.fingerprint == self.judge.fingerprint:
+            return
+        if rows := disputed(revised, [e for e in batches.labels[-1] if not teaching.is_held(e)]):
+            write_rows(path, rows)
+            why = f"Revision is over, and the judge disputes {len(rows)} labels. Confirm or correct them."
+            raise NeedsLabels(why, path, batches.files[-1])
+
+    def _reviser(self) -> Model | None:
+        settings = self.config.teaching
+        if not (settings.revisions and (settings.reviser or settings.reviser_base_url)):
+            return None
+        return load_model(
+            settings.reviser and local(settings.reviser, self.home), base_url=settings.reviser_base_url
         )
 
     @cached_property
     def learner(self) -> Learner:
         config = self.config
         policy = Policy(
-            local(config.policy, self.home),
+            self._policy,
             prompt=config.prompt,
             max_tokens=config.update.max_tokens,
             batch_size=config.update.at_once,
@@ -228,8 +241,11 @@ class Coevolution:
             for some in rollouts
         ]
 
-    def _draw(self, count: int) -> list[Situation]:
-        return self._random.sample(self.pool, min(count, len(self.pool)))
+    def _draw(self, count: int, weaknesses: Sequence[Weakness] | None = None) -> list[Situation]:
+        """Scenarios by their weaknesses, and so evenly when there are none. Without a list, as they come."""
+        if weaknesses is None:
+            return self._random.sample(self.pool, min(count, len(self.pool)))
+        return draw(self.pool, count, needs([each.scenario for each in self.pool], weaknesses), self._random)
 
     def _seed(self, move: str) -> None:
         import torch
@@ -250,6 +266,7 @@ class Coevolution:
         free: Any = {"output": True, "device": True, "teaching": True, "update": {"steps", "at_once"}}
         rows = {"pool": self.pool, "anchors": self.anchors}
         return self.config.model_dump(exclude=free) | {
+            "policy": self._policy_revision,
             "teacher": self.config.teaching.model_dump()["teacher"],
             **{name: [(repr(s.row.fields), s.frames) for s in some] for name, some in rows.items()},
         }

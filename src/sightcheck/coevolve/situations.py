@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +11,7 @@ from sightcheck.judge import Judge
 from sightcheck.media import content_digest
 from sightcheck.metrics.resampling import MIN_GROUPS
 from sightcheck.runs import Dataset, Row, cells
-from sightcheck.types import Sample, Verdict
+from sightcheck.types import Sample, Task, Verdict
 
 ACTION = "Action:"
 MAX_FAILURE_RATE = 0.25
@@ -38,7 +39,7 @@ class Situation:
     frames: tuple[str, ...]
     """A hash of each source."""
 
-    @property
+    @cached_property
     def scenario(self) -> str:
         return cells.name(self.row.fields.get("scenario")) or "all"
 
@@ -59,18 +60,16 @@ class Situation:
         dropped = {"verdict", "rating", "ratings", "usable", "note", "rubrics", "candidate"}
         named = set(self.row.names.values())
         kept = {k: v for k, v in self.row.fields.items() if k not in dropped | named}
-        sources = [str(each) if isinstance(each, Path) else each for each in self.sample.sources]
-        return kept | {
-            "id": self.row.id,
-            "group": self.group,
-            "task": self.sample.task,
-            "instruction": self.sample.instruction,
-            "source": sources[0] if len(sources) == 1 else sources,
-            **reply._asdict(),
-        }
+        return kept | {"id": self.row.id, "group": self.group} | as_row(self.answered(reply))
 
 
-def read_situations(path: Path) -> list[Situation]:
+def as_row(sample: Sample) -> dict[str, Any]:
+    sources = [str(each.absolute()) if isinstance(each, Path) else each for each in sample.sources]
+    said = {name: getattr(sample, name) for name in ("task", "instruction", "response", "action")}
+    return said | {"source": sources[0] if len(sources) == 1 else sources}
+
+
+def read_situations(path: Path, task: Task | None = None) -> list[Situation]:
     """Every row, or a UsageError for the first that cannot be used: better now than hours into training."""
     found = []
     for row in Dataset(path, need_candidate=False):
@@ -82,6 +81,10 @@ def read_situations(path: Path) -> list[Situation]:
         if not frames or sample.candidate is not None:
             raise UsageError(
                 f"{path}, line {row.line}: a row needs frames as its `source`, and no candidate."
+            )
+        if task and sample.task not in (None, task):
+            raise UsageError(
+                f"{path}, line {row.line}: the task is {sample.task}, and the judge's is {task}."
             )
         found.append(Situation(row, replace(sample, rubrics=None), frames))
     return found

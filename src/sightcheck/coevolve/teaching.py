@@ -1,8 +1,10 @@
 """The judge loop, from labels on: revise the text, then distil a student. One gate decides on both."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -41,22 +43,24 @@ class Batches:
 
     @property
     def gate(self) -> Gate:
-        held = [[label for label in batch if _is_held(label)] for batch in self.labels]
-        train = [label for batch in self.labels for label in batch if not _is_held(label)]
+        held = [[label for label in batch if is_held(label)] for batch in self.labels]
+        train = [label for batch in self.labels for label in batch if not is_held(label)]
         names = (f"{path.parent.name}/{path.name}" for path in self.files)
         return Gate(train, held[-1], dict(zip(names, held[:-1], strict=False)))
 
     def lessons(self, teacher: Judge, folder: Path) -> Iterator[dict[str, Any]]:
-        """The rows that a student may learn, with each label under the teacher's present wording."""
-        allowed = {label.origin for label in self.gate.train}
-        wording = {c.name: c.question for c in teacher.folder.handbook(teacher.folder.tasks[0]).criteria}
+        """The rows that a student may learn, with each rated dimension as the label of its rubrics."""
+        allowed, criteria = {label.origin: label for label in self.gate.train}, dimension_criteria(teacher)
+        sizes = Counter(criterion.category for criterion in criteria)
         for path in self.files:
             for row in Dataset(path, {"id": ""}):
-                if f"{path}, line {row.line}" in allowed and not row.is_pair:
+                if label := allowed.get(f"{path}, line {row.line}"):
+                    met = {name: rating > 0.5 for name, rating in label.ratings.items() if rating != 0.5}
                     rubrics = [
-                        r.model_dump() | {"question": wording.get(r.criterion) or r.question}
-                        for r in row.rubrics or ()
-                        if r.label is not None
+                        {"question": c.question, "criterion": c.name, "label": met[c.category]}
+                        for c in criteria
+                        # Of a dimension's several criteria, a no does not say which failed.
+                        if c.category in met and (met[c.category] or sizes[c.category] == 1)
                     ]
                     yield row.moved_to(folder) | {"id": None, "rubrics": rubrics or None}
 
@@ -93,7 +97,7 @@ def teach_student(
     output: Path,
 ) -> Judge:
     """The labels take the teacher's place where there are any. It labels the rest."""
-    held = {label.group for batch in batches.labels for label in batch if _is_held(label)}
+    held = {label.group for batch in batches.labels for label in batch if is_held(label)}
     fresh = (row | {"id": None} for row in unlabelled if row["group"] not in held)
     rows = [*batches.lessons(teacher, output.parent), *fresh]
     write_rows(lessons := output.with_name("lessons.jsonl"), rows)
@@ -104,17 +108,33 @@ def teach_student(
     return Judge.load(output)
 
 
+def students(
+    teacher: Judge,
+    batches: Batches,
+    unlabelled: Sequence[dict[str, Any]],
+    settings: DistillSettings,
+    folder: Path,
+) -> Iterator[tuple[str, Judge]]:
+    """One seed after another, each with its name inside the run's output."""
+    for n in count(1):
+        output, seeded = folder / f"student-{n}", settings.model_copy(update={"seed": settings.seed + n})
+        shutil.rmtree(
+            output, ignore_errors=True
+        )  # from before a crash, and the labels may have changed since
+        yield f"{folder.name}/{output.name}", teach_student(teacher, batches, unlabelled, seeded, output)
+
+
 def replace_student(
-    old: Judge, batches: Batches, students: Iterator[tuple[str, Judge]], tell: Callable[[Attempt], None]
+    old: Judge, batches: Batches, rivals: Iterator[tuple[str, Judge]], tell: Callable[[Attempt], None]
 ) -> str | None:
-    """The name of the first of the students that passes the gate. Each is made only when its turn comes."""
+    """The name of the first student that passes the gate. Each is made only when its turn comes."""
     scores = Scores(old, IN_PROCESS)
 
     def version(judge: Judge) -> Version:
         return Version(judge.folder, lambda _, labels: scores.by(judge, labels, "Scoring"))
 
     search = Search(version(old), replace(batches.gate, train=()), tell)
-    for name, student in students:
+    for name, student in rivals:
         proposal = Proposal("student", name, version(student))
         if not search.run(lambda _, only=proposal: iter([only])).attempts[-1].refusal:  # type: ignore[misc]
             return name
@@ -126,5 +146,5 @@ def save_folder(folder: JudgeFolder, path: Path) -> None:
     folder.write(path)
 
 
-def _is_held(label: Label) -> bool:
+def is_held(label: Label) -> bool:
     return int(digest(label.group), 16) % HELD_OUT == 0

@@ -28,6 +28,8 @@ class Update(Record):
     """For each prompt, in GRPO."""
     learning_rate: float = Field(default=1e-5, gt=0)
     kl: float = Field(default=0.02, ge=0)
+    scale_rewards: Literal["group", "batch", "none"] = "group"
+    """`group` makes as much of a judge's noise between equal rollouts as of a real difference."""
     lora_rank: int = Field(default=0, ge=0)
     """0 trains every weight."""
     max_tokens: int = Field(default=128, ge=1)
@@ -92,6 +94,7 @@ class Learner:
             num_generations=settings.rollouts,
             max_completion_length=settings.max_tokens,
             beta=settings.kl,
+            scale_rewards=settings.scale_rewards,
         )
         reward = TRLReward(_reward(judge), render)
         trainer = _private(GRPOTrainer)(
