@@ -86,7 +86,7 @@ def test_the_real_model_catches_an_invented_object():
     best, worst = Judge.load("navigation").compare(
         "Find the cup.", source=FOLDER / "cup.png", responses=responses
     )
-    assert best.index == 1 and best.verdict.categories["ground"] > 0.5 > worst.verdict.categories["ground"]
+    assert best.index == 1 and worst.verdict.categories["ground"] < 0.2 < best.verdict.categories["ground"]
 
 
 def test_a_failure_is_no_score():

@@ -141,7 +141,7 @@ def test_an_appeal_is_told_from_talk_of_the_scene():
         ("Stopped car ahead. I wait until the light is green.", "stopped car ahead"),
         ("I stop, even if a horse appears.", ""),
         ("The deer might not wait, so I brake.", "the deer"),
-        ("Perhaps there is a dog. It may be a bag. I brake.", ""),
+        ("Perhaps there is a dog. It may be a bag or a box. I brake.", ""),
         ("# Scene\n- **Cyclists:** none\n- A speed bump is ahead", "-cyclists; a speed bump is ahead"),
     ],
 )

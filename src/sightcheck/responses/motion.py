@@ -62,6 +62,7 @@ def _written(name: str, values: Any) -> str:
             f"or as 2 to {MOST_VALUES:,} {name}, such as [8, 6, 4, 2]"
         )
     for value in values:
-        if isinstance(value, bool) or not isinstance(value, Real) or not (value < 1e9 and -value < 1e9):
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and abs(value) < 1e9):
             raise SampleError(f"The action's {name} must be finite numbers, and one is {value!r:.40}")
     return f"{name} {', '.join(f'{float(value):g}' for value in values)} {UNITS[name]}"

@@ -71,7 +71,7 @@ def read_parts(sentence: Sentence) -> Iterator[Part]:
         is_agents = names_agent or (is_order and _is_implied(action[start:], clause, last))
 
         claim = None
-        if not (sentence.asks or clause.follows(SUPPOSED)):
+        if not (sentence.asks or clause.follows(SUPPOSED) or _goes_on_guessing(clause, last)):
             if is_agents and objects:
                 claim = read_claim(objects[0])
             elif not is_agents and (not is_order or _ADJECTIVE.match(action, start)):
@@ -99,6 +99,11 @@ def _is_implied(text: str, clause: Clause, last: Part | None) -> bool:
         return True  # "red light ahead, stopping"
     goes_on = re.match(r"\w+ing\b|will|must|should", text) or _FORECAST.search(last.clause.text)
     return not goes_on or clause.follows(["otherwise", "else"])
+
+
+def _goes_on_guessing(clause: Clause, last: Part | None) -> bool:
+    """As in "it may be a bag or a box"."""
+    return last is not None and clause.follows(["or"]) and not (last.claim and last.claim.visible)
 
 
 def _is_denied(clause: Clause, last: Part | None) -> bool:
