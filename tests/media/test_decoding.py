@@ -187,3 +187,15 @@ def test_too_long_a_clip_is_refused_before_decoding(tmp_path, monkeypatch, suffi
     for value in (path, clip(5, fps=0.001)):
         with pytest.raises(MediaError, match="limit is 3,600 s"):
             load(value)
+
+
+def test_sampling_may_be_boundless_but_what_is_kept_is_not(monkeypatch):
+    clip, boundless = (
+        Pixels(np.zeros((9, 32, 40, 3), np.uint8), fps=3),
+        Sampling(fps=1e308, max_frames=10**12),
+    )
+    assert len(load(clip, boundless).frames) == 9
+    recent.clear()
+    monkeypatch.setattr("sightcheck.media.limits.MAX_KEPT_PIXELS", 9 * 32 * 40 - 1)
+    with pytest.raises(MediaError, match=r"9 frames of .* at 40x32 .* lower --max-frames"):
+        load(clip, boundless)

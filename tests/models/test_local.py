@@ -348,3 +348,16 @@ def test_missing_or_damaged_weights_stop_the_run(tmp_path):
     file.write_bytes(b"cut short")
     with pytest.raises(ModelUnavailableError, match="Cannot load"):
         ask()
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(ModelUnavailableError, match="adapter"):
+        ask()
+    (tmp_path / "model.safetensors.index.json").write_text("[]")
+    with pytest.raises(ModelUnavailableError, match="is damaged"):
+        ask()
+
+
+def test_a_failing_chat_template_stops_the_run(load):
+    model = load("smolvlm")
+    model.engine.chat.processor.chat_template = "{{ raise_exception('no pictures') }}"
+    with pytest.raises(ModelUnavailableError, match=r"template fails \(no pictures"):
+        model.ask([ASKS["picture"]])

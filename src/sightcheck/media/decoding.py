@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sightcheck.errors import SampleError
 from sightcheck.media.inputs import open_footage, roles
-from sightcheck.media.limits import MAX_INSTRUCTION, MAX_RESPONSE, MAX_SOURCES
-from sightcheck.media.media import Media
+from sightcheck.media.limits import MAX_INSTRUCTION, MAX_RESPONSE, MAX_SOURCES, check_kept
+from sightcheck.media.media import Frame, Media
 from sightcheck.media.recent import recent
 from sightcheck.media.reel import Reel
 from sightcheck.media.sampling import choose_frames
@@ -120,9 +120,15 @@ def _media(reel: Reel, sampling: Sampling, indices: Sequence[int] | None = None)
     distinct = tuple(sorted(set(indices)))
     frames = recent.remember(
         (reel.digest, distinct, sampling.resolution),
-        lambda: reel.sample(distinct, sampling.resolution),
+        lambda: _sample(reel, distinct, sampling.resolution),
         lambda frames: sum(frame.nbytes for frame in frames),
     )
     by_index = dict(zip(distinct, frames, strict=True))
     times = tuple(float(reel.times[index]) for index in indices)
     return Media([by_index[index] for index in indices], times, reel.duration, reel.has_sound, reel)
+
+
+def _sample(reel: Reel, indices: Sequence[int], max_side: int) -> list[Frame]:
+    first = next(frames := reel.sample(indices, max_side))
+    check_kept(reel.name, len(indices), first.shape[1], first.shape[0])
+    return [first, *frames]

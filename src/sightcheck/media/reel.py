@@ -27,9 +27,9 @@ class Reel(ABC):
     def read(self, indices: Sequence[int], max_side: int | None) -> Iterator[Frame]:
         """The frames with these numbers, which rise."""
 
-    def sample(self, indices: Sequence[int], max_side: int) -> list[Frame]:
+    def sample(self, indices: Sequence[int], max_side: int) -> Iterator[Frame]:
         """Like `read`, and fails if any other frame is damaged."""
-        return list(self.read(indices, max_side))
+        return self.read(indices, max_side)
 
     def sound(self) -> NDArray[np.float32] | None:
         return None

@@ -18,7 +18,7 @@ def choose_frames(clips: Sequence[Reel], sampling: Sampling) -> list[list[int]]:
     spans = [
         lead.duration if abs(clip.duration - lead.duration) <= slack else clip.duration for clip in clips
     ]
-    count = min(max(round(round(max(spans), 2) * sampling.fps), MIN_FRAMES), sampling.max_frames)
+    count = round(min(max(round(max(spans), 2) * sampling.fps, MIN_FRAMES), sampling.max_frames))
 
     fullest, span = max(zip(clips, spans, strict=True), key=lambda pair: len(pair[0].times))
     if len(fullest.times) <= count:

@@ -46,8 +46,8 @@ class VideoFile(Reel):
             frames = self._read(indices, max_side, 0, indices[-1])
         yield from frames
 
-    def sample(self, indices: Sequence[int], max_side: int) -> list[Frame]:
-        return list(self._read(indices, max_side, 0, len(self.times) - 1))
+    def sample(self, indices: Sequence[int], max_side: int) -> Iterator[Frame]:
+        return self._read(indices, max_side, 0, len(self.times) - 1)
 
     def sound(self) -> NDArray[np.float32] | None:
         return self._sound if self.has_sound else None

@@ -12,6 +12,7 @@ from typing import Any
 
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import ModelUnavailableError, UsageError
+from sightcheck.models.vetting import vet_model
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 
@@ -92,7 +93,7 @@ def load_pretrained(cls: Any, name: str, device: str, precision: str) -> Any:
     """A transformers model, ready to run. It never unpickles and never runs a repository's code."""
     import torch
 
-    folder = model_folder(name)
+    vet_model(folder := model_folder(name))
     if device.startswith("cuda"):
         _require_gpu(device)
     with _loading(name):
@@ -115,7 +116,7 @@ def load_pretrained(cls: Any, name: str, device: str, precision: str) -> Any:
 
 def load_processor(cls: Any, name: str) -> Any:
     """A model's processor or tokenizer, on the same terms as its weights."""
-    folder = model_folder(name)
+    vet_model(folder := model_folder(name))
     with _loading(name):
         return cls.from_pretrained(folder, trust_remote_code=False)
 
@@ -162,8 +163,13 @@ def _require_gpu(device: str) -> None:
 def _is_whole(folder: Path) -> bool:
     """An interrupted download leaves a snapshot without some of its weights."""
     index = folder / "model.safetensors.index.json"
-    shards = json.loads(index.read_text())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    return all((folder / file).exists() for file in {"config.json", *shards})
+    try:
+        shards = (
+            json.loads(index.read_text())["weight_map"].values() if index.exists() else ["model.safetensors"]
+        )
+        return all((folder / file).exists() for file in {"config.json", *shards})
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ModelUnavailableError(f"{index} is damaged. Download the model again.") from error
 
 
 def _first_line(error: Exception) -> str:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jinja2 import TemplateError
 from transformers import ProcessorMixin
 from transformers.video_utils import VideoMetadata
 
-from sightcheck.errors import SampleError
+from sightcheck.errors import ModelUnavailableError, SampleError
 from sightcheck.media import Media
 from sightcheck.models.local.tree import shared_length
 from sightcheck.models.model import Part
@@ -52,9 +53,14 @@ class Chat:
         """The chat up to the start of the reply, with one mark for each picture or clip."""
         turns = [("system", [system]), ("user", parts)] if system else [("user", parts)]
         messages = [{"role": role, "content": self._content(said)} for role, said in turns]
-        text: str = self.processor.apply_chat_template(
-            messages, add_generation_prompt=True, tokenize=False, **self._options
-        )
+        try:
+            text: str = self.processor.apply_chat_template(
+                messages, add_generation_prompt=True, tokenize=False, **self._options
+            )
+        except TemplateError as error:
+            raise ModelUnavailableError(
+                f"The model's chat template fails ({error}). Choose another model."
+            ) from error
         return text
 
     def tokenize(self, texts: list[str], images: list[str], videos: list[str]) -> list[list[int]]:

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import accumulate, chain
@@ -14,7 +14,7 @@ from transformers import vision_utils
 from sightcheck.errors import ModelUnavailableError, SampleError
 from sightcheck.media import Media
 from sightcheck.models.local import passes
-from sightcheck.models.local.engine import WINDOW, Engine
+from sightcheck.models.local.engine import WINDOW, Answer, Engine
 from sightcheck.models.local.passes import Prompt, Tensor
 from sightcheck.models.local.unpadded import ATTENTION, Forking, Row, upload
 from sightcheck.models.local.vision import Sight, Vision
@@ -40,10 +40,25 @@ class TunedEngine(Engine):
     def compile(self, backend: Any = "inductor") -> None:
         """Layer by layer, and for any length, so that the layers of a tower share one graph."""
         base = self.twin.base_model
+        # Every layer shares one limit on its graphs, and past it would run uncompiled.
+        options = {"backend": backend, "dynamic": True, "recompile_limit": 32}
         for layer in (*base.visual.blocks, *base.language_model.layers):
-            layer.compile(backend=backend, dynamic=True)
+            layer.compile(**options)
             if hasattr(layer, "linear_attn"):
-                layer.linear_attn.layer.norm.compile(backend=backend, dynamic=True)
+                layer.linear_attn.layer.norm.compile(**options)
+
+    def start(self, asks: Sequence[Ask]) -> Callable[[], list[Answer]]:
+        read = super().start(asks)
+        if self.network.device.type != "cuda":
+            return read
+        # Waiting for this event is not waiting for the work that another thread queues after it.
+        arrived = torch.cuda.current_stream(self.network.device).record_event()
+
+        def finish() -> list[Answer]:
+            arrived.synchronize()
+            return read()
+
+        return finish
 
     def _prompts(self, asks: Sequence[Ask]) -> Iterator[Prompt | SampleError]:
         with ThreadPoolExecutor(THREADS) as pool:
@@ -82,7 +97,8 @@ class TunedEngine(Engine):
             hidden = layer(hidden, position_embeddings=rotary, row=row)
             if (deeper := next(features, None)) is not None:
                 hidden.index_add_(1, seen, deeper)
-        return text.norm(hidden[0, row.leaves]).float() @ self._head.T
+        logits = text.norm(hidden[0, row.leaves]).float() @ self._head.T
+        return logits.to("cpu", non_blocking=True) if logits.is_cuda else logits
 
 
 class TunedVision(Vision):
