@@ -148,7 +148,9 @@ def test_the_memory_cap_is_a_share_of_each_gpu_in_use(monkeypatch):
     monkeypatch.setattr(devices, "gpu_memory", {"cuda:0": 80 << 30, "cuda:2": 40 << 30}.get)
     monkeypatch.setattr(devices, "pick_device", lambda name=None: name or "cuda")
     devices.cap_memory(["cuda:2"], 20)
-    assert caps == [(0.25, 0), (0.5, 2)]
+    assert caps == [(0.5, 2)]
+    devices.cap_memory([None], 20)
+    assert caps[1:] == [(0.25, 0)]
     monkeypatch.setattr(devices, "pick_device", lambda name=None: "cpu")
     with pytest.raises(UsageError, match="needs a GPU"):
         devices.cap_memory([None], 20)

@@ -36,13 +36,14 @@ Check = Literal["claims", "decision", "hazards", "omissions", "cause", "progress
 
 
 class Lookout(Record):
-    """A thing that a one-picture model is asked to look for, since it cannot weigh a response itself."""
+    """What a one-picture model is asked to look for, since it cannot weigh a response itself."""
 
     thing: str = Field(min_length=1)
+    """As a statement: "there is a stop sign"."""
     forbids: tuple[Move, ...] = ()
-    """The actions that are unsafe while it is there."""
+    """The actions that are unsafe while that holds."""
     words: tuple[str, ...] = ()
-    """While it is there, a complete response uses one of these. With none, it need not be mentioned."""
+    """While it holds, a complete response uses one of these. With none, it need not be mentioned."""
 
 
 class Route(Record):
@@ -215,7 +216,7 @@ def named_by_folder(name: str | None, judge: str | Path, *, served: bool = False
         raise UsageError(f"The judge {home} asks for the hosted model {name}. Name it yourself to use it.")
     if not name.startswith("~") and (inside := own_model(name, home)):
         return str(inside)
-    in_working_folder = os.path.isdir(name) and not served and name not in WRITERS  # noqa: PTH112
+    in_working_folder = os.path.isdir(name) and not served  # noqa: PTH112
     if name.startswith("~") or leads_out(home / name, home) or in_working_folder:
         raise UsageError(
             f"The judge {home} asks for {name}, which is outside it. Name it yourself to use it."

@@ -14,7 +14,7 @@ from sightcheck.student import Student
 
 def cap_memory(devices: Sequence[str | None], gib: float) -> None:
     """Past the cap PyTorch fails a sample, rather than take the memory of a trainer on the same GPU."""
-    named = {*map(pick_device, devices), pick_device()}  # The experts' encoders use the default device.
+    named = map(pick_device, devices)
     gpus = {int(name.partition(":")[2] or 0) for name in named if name.startswith("cuda")}
     if not gpus or not gib > 0:
         raise UsageError("--gpu-memory needs a GPU, and a number of GiB above 0.")
