@@ -42,14 +42,14 @@ RUNS = {
     "isolated: GRPO with Gold-Rescue and Brier": ("isolated", WHOLE),
     "isolated: supervised": ("isolated", {"method": "supervised"}),
 }
-RATES = (1e-4, 3e-4, 1e-3)
-HELD_OUT = 0.3
+RATES = {"isolated": 3e-4, "joint": 1e-3}
+SHARED = {"held_out": 0.3, "batch_size": 2}
 PROMPTS = 6
 
 
 def run(work: Path, model: str, data: Dataset, name: str, **changes):
     layout, settings = RUNS[name]
-    settings = Training(held_out=HELD_OUT, **settings, **changes)
+    settings = Training(**SHARED, **settings, **changes)
     output = data.folder / f"judge-{list(RUNS).index(name)}-{settings.learning_rate}"
     judge, start = Judge.load(model=model, layout=layout), time.process_time()
     card = train(judge, data, output, settings, labels_from="constructed", features=work / "features")
@@ -59,18 +59,19 @@ def run(work: Path, model: str, data: Dataset, name: str, **changes):
 
 def develop(work: Path, model: str, _: Dataset) -> None:
     """The learning rate is chosen on scenes from another seed."""
-    data = Dataset(write_set(work / "development", seed=1, pictures=50, rows_each=4))
+    data = Dataset(write_set(work / "development", seed=1, pictures=40, rows_each=4))
     rows = [
         [name, rate, *(shown(figures[key]) for key in ("accuracy", "Brier score"))]
-        for name in list(RUNS)[-2:]
-        for rate in RATES
+        for name in list(RUNS)[-3:]
+        for rate in RATES.values()
         for figures in [run(work, model, data, name, learning_rate=rate).held_out]
     ]
     table(["Run", "Learning rate", "Accuracy", "Brier score"], rows)
 
 
 def compare(work: Path, model: str, data: Dataset) -> None:
-    cards, keys = {name: run(work, model, data, name) for name in RUNS}, ("Brier score", "share above 0.95")
+    cards = {name: run(work, model, data, name, learning_rate=RATES[RUNS[name][0]]) for name in RUNS}
+    keys = ("Brier score", "share above 0.95")
     untrained = {f"{card.settings['layout']}: untrained": card.held_out for card in cards.values()}
     rows = [
         [name, shown(found["accuracy before"]), "", *(f"{found[f'{key} before'].value:.3f}" for key in keys)]
@@ -174,7 +175,7 @@ def main() -> None:
     parser.add_argument("--part", action="append", choices=parts)
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")
     options = parser.parse_args()
-    data = Dataset(write_set(options.work / "reported", seed=0, pictures=160, rows_each=3))
+    data = Dataset(write_set(options.work / "reported", seed=0, pictures=90, rows_each=3))
     for part in options.part or parts:
         parts[part](options.work, options.model, data)
 

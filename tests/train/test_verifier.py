@@ -9,23 +9,30 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from reviewing import queue_of, result, said, write_results
 from safetensors.torch import load_file
+from scripted import ScriptedModel
 from tiny_models import clip, picture, save_tiny_model
 
-from sightcheck import Judge
+from sightcheck import Judge, Sample
 from sightcheck.cli import main
 from sightcheck.errors import UsageError
+from sightcheck.examples import FOLDER
 from sightcheck.media import save_clip
 from sightcheck.models import Ask
 from sightcheck.models.local import LocalModel
 from sightcheck.models.local.engine import Engine
 from sightcheck.models.local.vision import process
+from sightcheck.models.prompts import joint_prompt
+from sightcheck.rewards import Reward
 from sightcheck.runs import Dataset
+from sightcheck.serve.review import LabelFile
+from sightcheck.serve.review.items import Label
 from sightcheck.train import Batch, Card, Training, loop, policy, train
 from sightcheck.train.features import Features, Seen
 from sightcheck.train.lora import unfreeze
 from sightcheck.train.objective import END, NO, OTHER, YES
-from sightcheck.train.syllabus import Lesson, Syllabus, lessons_of
+from sightcheck.train.syllabus import Lesson, Syllabus, balanced, lessons_of, trained_folder
 
 QUESTIONS = ["Is a cup red?", "Is it dark?", "Is it light?"]
 GRPO = Training(method="grpo", learning_rate=0.01, batch_size=3, held_out=0.25, rank=4)
@@ -87,6 +94,10 @@ def test_the_written_judge_scores_as_its_card_says(tiny, tmp_path, monkeypatch, 
     brier = np.mean([(answer.probability - answer.label) ** 2 for answer in answers])
     assert brier == pytest.approx(card.held_out["Brier score"].value, abs=1e-5)
     assert brier != pytest.approx(card.held_out["Brier score before"].value, abs=1e-4)
+    cup = [Sample("A cup", FOLDER / "cup.png", rubrics=samples[0].rubrics)]  # Noise would forfeit its reward.
+    [verdict] = trained.score_batch(cup)
+    assert not verdict.calibrated
+    assert Reward(tmp_path / "SmolVLM", precision="float32")(cup).rewards == [verdict.score]
 
 
 def test_the_command_learns_from_the_pictures(tiny, tmp_path, monkeypatch, capsys):
@@ -101,25 +112,14 @@ def test_the_command_learns_from_the_pictures(tiny, tmp_path, monkeypatch, capsy
         tmp_path / "j",
     )
     command = ["train", data, "-o", made, "--model", tiny("smolvlm"), "--setting", "single"]
-    command += [
-        "--epochs",
-        8,
-        "--learning-rate",
-        0.005,
-        "--rank",
-        0,
-        "--held-out",
-        0.4,
-        "--method",
-        "supervised",
-    ]
-    status, said, _ = run(*command)
-    assert status == 0 and f"--judge {made}" in said
+    command += ["--epochs=8", "--learning-rate=0.005", "--rank=0", "--held-out=0.4", "--method=supervised"]
+    status, printed, _ = run(*command)
+    assert status == 0 and f"--judge {made}" in printed
     figures = Card.read(made).held_out
     assert figures["accuracy"].value == 1 and figures["majority rate"].value < 0.9
 
-    status, said, _ = run("score", data, "--judge", made)
-    assert [json.loads(line)["verdict"]["score"] > 0.5 for line in said.splitlines()] == [True, False] * 8
+    status, printed, _ = run("score", data, "--judge", made)
+    assert [json.loads(line)["verdict"]["score"] > 0.5 for line in printed.splitlines()] == [True, False] * 8
 
     written = (made / "model/model.safetensors").stat().st_mtime_ns
     assert Card.model_validate_json(run(*command, "--json")[1]) == Card.read(made)
@@ -151,6 +151,10 @@ def test_resumes_exactly(tiny, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(judge, dataset, tmp_path / "cut", settings)
     assert not (tmp_path / "cut/judge.toml").exists()
+    relabelled = write(tmp_path, lambda rows: first(rows, rubrics=rows[1]["rubrics"]))
+    with pytest.raises(UsageError, match="differs in: data"):
+        train(judge, relabelled, tmp_path / "cut", settings)
+    dataset = write(tmp_path)
     assert train(judge, dataset, tmp_path / "cut", settings) == whole and len(calls) == 8 + 6
     torch.testing.assert_close(weights(tmp_path / "cut"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
@@ -296,6 +300,56 @@ def test_lessons_are_what_the_judge_asks(tmp_path):
             (["Is the cup red?"], [True])
         ] * prompts
         assert found.counts["labels_never_asked"] == 1
+
+
+def test_a_balanced_prompt_keeps_its_shuffled_order(tiny, tmp_path):
+    learner, lesson = talkative(tiny, "qwen3-vl", tmp_path)
+    truth = dict(zip(lesson.ask.questions, lesson.labels, strict=True))
+    shuffled = [e for e in balanced([lesson] * 20, 0) if e.ask.questions != sorted(e.ask.questions)]
+    assert shuffled and all(each.labels == [truth[q] for q in each.ask.questions] for each in shuffled)
+    tokenizer, ask = learner.engine.chat.processor.tokenizer, shuffled[0].ask
+    listed = tokenizer.encode(joint_prompt(ask.questions), add_special_tokens=False)[1:-1]
+    assert str(listed)[1:-1] in str(learner._draw(shuffled[0], 0).prompt.trunk)
+
+
+def test_labels_from_a_review_are_trainable(tmp_path):
+    rows = [result(f"r{n}", 0, said(n / 4), group=n // 2) for n in range(4)]
+    with LabelFile(tmp_path / "labels.jsonl") as file:
+        for item in queue_of(write_results(tmp_path / "in", rows), file).items:
+            if len(item.rows) == 2:
+                file.save(item, Label(preference="a"))
+            else:
+                answer = {"rubrics": {"Is it so?": item.id == "r1"}}
+                file.save(item, Label(rating=1) if item.id == "r3" else Label(**answer))
+    found = syllabus(Dataset(tmp_path / "labels.jsonl"), Judge.load(model="absent/SmolVLM"))
+    lessons = sorted((each.ask.questions, each.labels) for each in lessons_of(list(found)))
+    assert lessons == [(["Is it so?"], [label]) for label in (False, False, True)]
+
+
+@pytest.mark.parametrize("name", ["default", "driving"])
+def test_the_trained_judge_asks_what_was_taught(tmp_path, name):
+    """Untrained, a one-picture model is asked probes or checks in place of these rubrics."""
+    rubric = {"question": "Is the cup red?", "criterion": "Subject", "shows": "a red cup"}
+    if name == "driving":
+        rubric = {"question": "Is the action safe?", "criterion": "Safety"}
+
+    def change(rows):
+        for n, row in enumerate(rows):
+            row["rubrics"] = [rubric | {"label": n == 0}]
+            if name == "driving":
+                row |= {"source": row.pop("candidate"), "response": "The light is red, so I stop."}
+        return rows
+
+    judge, dataset = Judge.load(name, model="absent/SmolVLM"), write(tmp_path, change, 2)
+    [lesson, _] = lessons_of(list(syllabus(dataset, judge)))
+
+    def seen(prefix):
+        return [part if isinstance(part, str) else part.digest for part in prefix]
+
+    taught = seen(lesson.ask.prefix), lesson.ask.questions
+    model = ScriptedModel(lambda prefix, question: 0.8 if (seen(prefix), [question]) == taught else 0.1)
+    [verdict] = Judge(trained_folder(judge), model).score_batch(next(iter(dataset)).samples())
+    assert [a.probability for a in verdict.rubrics if a.label] == [pytest.approx(0.8)]
 
 
 @pytest.mark.slow

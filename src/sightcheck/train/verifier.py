@@ -78,7 +78,7 @@ def train(
 
         team = processes(cpu=base.device == "cpu")
         device = str(team.device) if team.num_processes > 1 and base.device != "cpu" else base.device
-        precision = base.precision if settings.rank else "float32"
+        precision = "bfloat16" if settings.rank and base.precision == "bfloat16" else "float32"
         load = partial(
             LocalModel,
             device=device,
