@@ -7,9 +7,11 @@
 is a script that sleeps for each batch and answers with a function of a serial number drawn in the
 candidate, so every reply can be checked against its request. The baseline is `Judge.score_batch`.
 
-`rivals`: sixteen unrelated edits from the dataset, against sixteen rivals of the one among them with the
-median number of rubrics. Rivals are that row's candidate under different noise; the unrelated ones get noise
-too. Each set runs in a fresh process with an empty cache, after one other row has loaded the weights.
+`rivals`: sixteen unrelated edits from the dataset, against sixteen rivals of one edit. A rival is the row's
+candidate under other noise; the unrelated ones get noise too. Edits differ in cost, so there are two figures:
+for the edit with the median number of rubrics, and for the mean edit, whose sixteen rivals cost a first
+sample and fifteen times a later one. Each set runs in a fresh process with an empty cache, after one other
+row has loaded the weights.
 """
 
 import itertools
@@ -152,13 +154,16 @@ def noisy(sample, seed):
     return replace(sample, candidate=(frame + noise).clip(0, 255).astype(np.uint8))
 
 
-def cost(options, warm_up, samples):
+def costs(options, warm_up, *sets):
+    """Seconds on the clock and of CPU, for each set in turn."""
     with tempfile.TemporaryDirectory() as os.environ["SIGHTCHECK_CACHE"]:
-        reward = Reward(options.load())
+        reward, spent = Reward(options.load()), []
         reward([warm_up]).strict()
-        started, cpu_started = time.perf_counter(), time.process_time()
-        reward(samples).strict()
-        return time.perf_counter() - started, time.process_time() - cpu_started
+        for samples in sets:
+            started, cpu_started = time.perf_counter(), time.process_time()
+            reward(samples).strict()
+            spent.append((time.perf_counter() - started, time.process_time() - cpu_started))
+        return np.array(spent)
 
 
 @app.command()
@@ -172,14 +177,18 @@ def rivals(options: JudgeOptions, data: Path):
     judge = options.load()
     typical = sorted(unrelated, key=lambda edit: len(judge.write_rubrics(judge.brief(edit))))[RIVALS // 2]
 
-    costs = []
-    for name, samples in (("unrelated", unrelated), ("rivals", [typical] * RIVALS)):
+    def afresh(*sets):
+        seeds = itertools.count()
         with ProcessPoolExecutor(1, spawn) as fresh:
-            samples = [noisy(sample, seed) for seed, sample in enumerate(samples)]
-            costs.append(fresh.submit(cost, options, warm_up, samples).result())
-        print(f"{RIVALS} {name}: {costs[-1][0]:.1f} s, {costs[-1][1]:.1f} s of CPU")
-    wall, cpu = np.divide(costs[1], costs[0])
-    print(f"rivals cost {wall:.0%} of the time and {cpu:.0%} of the CPU")
+            sets = [[noisy(sample, next(seeds)) for sample in samples] for samples in sets]
+            return fresh.submit(costs, options, warm_up, *sets).result()
+
+    (first, later), [median] = afresh(unrelated, unrelated), afresh([typical] * RIVALS)
+    mean = (first + (RIVALS - 1) * later) / RIVALS
+    print(f"{RIVALS} unrelated edits: {first[0]:.1f} s, {first[1]:.1f} s of CPU")
+    for name, (wall, cpu) in (("median", median), ("mean", mean)):
+        shares = f"{wall / first[0]:.0%} of the time and {cpu / first[1]:.0%} of the CPU"
+        print(f"{RIVALS} rivals of the {name} edit: {wall:.1f} s, {cpu:.1f} s of CPU; {shares}")
 
 
 if __name__ == "__main__":

@@ -2,9 +2,20 @@ from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import constants
+from pictures import square
+from scripted import ScriptedModel
 from staging import photo
 
-from sightcheck.experts import _clap, _encoders, _pretrained, _whisper, encoders_fingerprint, experts_beside
+from sightcheck import Judge
+from sightcheck.experts import (
+    _clap,
+    _encoders,
+    _pretrained,
+    _whisper,
+    content,
+    encoders_fingerprint,
+    experts_beside,
+)
 from sightcheck.experts._pretrained import CLAP, DINO, SIGLIP, USUAL_WEIGHTS, WHISPER, keep_experts_on, place
 from sightcheck.media import Media
 
@@ -48,6 +59,18 @@ def test_experts_go_where_the_user_said(monkeypatch):
         assert encoders_fingerprint() != usual
     with experts_beside(SimpleNamespace(is_remote=True)):
         assert place().device == "cuda:1"
+
+
+def test_a_judge_takes_its_experts_along(monkeypatch):
+    monkeypatch.setattr(_pretrained, "_device", None)
+    places, local = [], ScriptedModel()
+    local.device, local.precision = "cuda:2", "float32"
+    monkeypatch.setattr(content, "check", lambda scene, rubric: places.append(place()))
+    judges = [Judge.load(model=ScriptedModel(), device="cuda:1"), Judge.load(model=local)]
+    for judge in judges:
+        judge.score("A red square.", candidate=square())
+    assert places == [("cuda:1", "bfloat16"), ("cuda:2", "float32")]
+    assert judges[0].fingerprint != judges[1].fingerprint
 
 
 def test_every_model_loads_on_that_device(monkeypatch):

@@ -48,7 +48,7 @@ class Located:
     """SIDE x SIDE: where the instruction accounts for a change. None when that is everywhere."""
 
 
-def _per_scene(compute: Callable[[Scene, int], T]) -> Callable[[Scene, int], T]:
+def per_scene(compute: Callable[[Scene, int], T]) -> Callable[[Scene, int], T]:
     """Remember each frame's result for as long as its scene lives."""
     known: WeakKeyDictionary[Scene, dict[int, T]] = WeakKeyDictionary()
 
@@ -76,7 +76,7 @@ def closest_source(scene: Scene) -> Media | None:
     return min(scene.sources, key=lambda source: float(find_change(source.frames[0], frame).distance.mean()))
 
 
-@_per_scene
+@per_scene
 def changes(scene: Scene, index: int) -> list[tuple[Media, Change]]:
     """Each source's frame and how the candidate's differs from it, the closest source first."""
     stills = [source.still(min(index, len(source.frames) - 1)) for source in scene.sources]
@@ -87,7 +87,7 @@ def changes(scene: Scene, index: int) -> list[tuple[Media, Change]]:
     return sorted(found, key=lambda pair: float(pair[1].distance.mean()))
 
 
-@_per_scene
+@per_scene
 def locate(scene: Scene, index: int) -> Located:
     source, change = changes(scene, index)[0]
     candidate = scene.candidate.still(index)
@@ -99,8 +99,7 @@ def locate(scene: Scene, index: int) -> Located:
         # Against its own brightest, since masks come as 0 and 1 too.
         white = (mask > mask.max() / 2).astype(np.float32)
         allowed = cv2.resize(white, (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 0
-        x, y, width, height = (n / SIDE for n in cv2.boundingRect(allowed.astype(np.uint8)))
-        box = surround((x, y, x + width, y + height), frame) if allowed.any() else None
+        box = surround(bounds(allowed), frame) if allowed.any() else None
         return Located(source, candidate, change, box, _grown(allowed))
     requirements = [r for r in scene.rubrics or () if r.category == "Visual Editing"]
     whole = [r for r in requirements if r.criterion in WHOLE_PICTURE | RETIMING]
@@ -118,7 +117,7 @@ def locate(scene: Scene, index: int) -> Located:
     for region in edited:
         left, top, right, bottom = (round(edge * SIDE) for edge in region.box)
         allowed[top:bottom, left:right] = True
-    box = surround(_union([region.box for region in edited]), frame) if edited and not toned else None
+    box = surround(union([region.box for region in edited]), frame) if edited and not toned else None
     return Located(source, candidate, change, box, _grown(allowed))
 
 
@@ -142,7 +141,13 @@ def _edited_regions(
     return [regions[n] for n in sorted(chosen)]
 
 
-def _union(boxes: Sequence[Box]) -> Box:
+def bounds(cells: NDArray[np.bool_]) -> Box:
+    left, top, width, height = cv2.boundingRect(cells.astype(np.uint8))
+    rows, columns = cells.shape
+    return (left / columns, top / rows, (left + width) / columns, (top + height) / rows)
+
+
+def union(boxes: Sequence[Box]) -> Box:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
 

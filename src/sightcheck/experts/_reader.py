@@ -14,6 +14,10 @@ from sightcheck.media import Media
 from sightcheck.media.recent import recent
 from sightcheck.types import Box
 
+ABOUT_TEXT = re.compile(
+    r"\b(?:texts?\b|word|letter|spell|typo|translat|writ|caption|subtitle|title|label|watermark|logo|font)",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[\u3040-\u9fff]|(?:[^\W_\u3040-\u9fff]|(?<=\d)[.,:](?=\d))+")
 _LOOKALIKES = str.maketrans("01l", "oii")
 
@@ -23,6 +27,11 @@ class Line:
     text: str
     confidence: float
     box: Box
+
+    @property
+    def is_clear(self) -> bool:
+        """Read surely enough to hold a candidate to."""
+        return self.confidence >= 0.9 and len("".join(spell(self.text))) >= 2
 
 
 @dataclass(frozen=True)

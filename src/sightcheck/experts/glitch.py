@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sightcheck.experts._asked import asks
+from sightcheck.experts._locate import bounds
 from sightcheck.experts._scale import passes
 from sightcheck.experts._trace import CELLS, SIDE, Array, Follower, Trace, fit, nearest, traces
 from sightcheck.media import Media, Scene
@@ -136,6 +137,5 @@ def _confirm(suspect: Suspect, candidate: Trace, media: Media) -> Suspect:
 def _locate(suspect: Suspect) -> Box:
     ratios = _ratios(suspect.jump, suspect.usual, 3)
     least = min(0.4 * ratios.max(), 2 * LIMIT)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((ratios >= least).astype(np.uint8))
-    left, top, width, height = stats[labels.flat[ratios.argmax()], :4].tolist()
-    return (left / CELLS, top / CELLS, (left + width) / CELLS, (top + height) / CELLS)
+    _, labels = cv2.connectedComponents((ratios >= least).astype(np.uint8))
+    return bounds(labels == labels.flat[ratios.argmax()])

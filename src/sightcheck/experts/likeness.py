@@ -9,6 +9,7 @@ from sightcheck.experts._encoders import patches
 from sightcheck.experts._locate import changes
 from sightcheck.experts._scale import above
 from sightcheck.media import Frame, Media, Scene
+from sightcheck.media.change import surround
 from sightcheck.types import Evidence, Rubric
 
 VERSION = 3
@@ -46,9 +47,11 @@ def _uses(scene: Scene, source: Media, index: int) -> Evidence:
     if same.probability > 0.99:
         return same
     # A thing that was made small is found less well, but better than in the picture that it was put into.
-    now, before = _best_fits(still, candidate), _best_fits(still, changes(scene, index)[0][0])
-    found = {"found": _top(now, 4), "gained": _top(now - before, 20)}
-    probability = max(same.probability, above(found["found"], 0.55, 0.05), above(found["gained"], 0.2, 0.02))
+    base, change = changes(scene, index)[0]
+    boxes = [None, *(surround(region.box, candidate.frames[0]) for region in change.regions[:2])]
+    gains = (_best_fits(still, candidate.still(0, b)) - _best_fits(still, base.still(0, b)) for b in boxes)
+    found = {"found": _top(_best_fits(still, candidate), 4), "gained": max(_top(gain, 20) for gain in gains)}
+    probability = max(same.probability, above(found["found"], 0.55, 0.05), above(found["gained"], 0.3, 0.03))
     return Evidence(source="likeness", probability=probability, measurements=same.measurements | found)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from sightcheck.experts._locate import bounds
 from sightcheck.experts._scale import above
 from sightcheck.experts._trace import Array
 from sightcheck.media import Footage, Scene
-from sightcheck.types import Box, Evidence, Rubric
+from sightcheck.types import Evidence, Rubric
 
 VERSION = 2
 
@@ -34,7 +35,7 @@ def check(scene: Scene, rubric: Rubric) -> Evidence | None:
     if not clip.is_clip or clip.footage is None or STATIVE.search((rubric.shows or rubric.question).lower()):
         return None
     changes = [
-        (float(moved.mean()), time, _box(moved)) for time, moved in _changes(clip.footage, clip.duration)
+        (float(moved.mean()), time, bounds(moved)) for time, moved in _changes(clip.footage, clip.duration)
     ]
     if not changes:
         return None
@@ -127,9 +128,3 @@ def _unexplained(before: Array, after: Array, camera: Array) -> Array:
     change = np.maximum.reduce(cv2.split(np.abs(new - old) - slack))
     changed = ((change > VISIBLE) & inside).astype(np.uint8)
     return np.asarray(cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((2, 2))), bool)
-
-
-def _box(moved: Array) -> Box:
-    left, top, width, height = cv2.boundingRect(moved.astype(np.uint8))
-    rows, columns = moved.shape
-    return (left / columns, top / rows, (left + width) / columns, (top + height) / rows)

@@ -3,9 +3,12 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sightcheck.experts._asked import asks_for
-from sightcheck.experts._locate import MOVING, closest_source, key_frames, locate
-from sightcheck.experts._reader import Line, Match, can_read, find, read, spell
+from sightcheck.experts._locate import MOVING, closest_source, key_frames, locate, union
+from sightcheck.experts._reader import ABOUT_TEXT, Line, Match, can_read, find, read, spell
 from sightcheck.experts._redrawn import redrawn, shows_text
 from sightcheck.media import Media, Scene, crop
 from sightcheck.types import Box, Evidence, Rubric
@@ -13,16 +16,9 @@ from sightcheck.types import Box, Evidence, Rubric
 VERSION = 1
 
 FRAMES = 4
-CLEAR = 0.9
-"""The reader's confidence in a source line that the candidate is held to."""
 LEGIBLE = 16
 """The height in pixels under which a line that nobody named is too easily misread to be held to."""
 MET = 0.98
-ABOUT_TEXT = re.compile(
-    r"\b(?:texts?\b|word|letter|spell|typo|translat|writ|caption|subtitle|title|label|watermark|logo|font)",
-    re.IGNORECASE,
-)
-"""Without the words that it changes, such an instruction may be about any line."""
 COVERING = MOVING | {"Element Removal", "Element Replacement", "Requested Change"}
 """Criteria under which a line may go with the thing that bore it, even where the edit was not located."""
 
@@ -83,7 +79,7 @@ def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
         return None
     findings = []
     for index in _shown(candidate):
-        lines = [line for line in read(source.still(min(index, len(source.frames) - 1))) if _is_clear(line)]
+        lines = [line for line in read(source.still(min(index, len(source.frames) - 1))) if line.is_clear]
         if not lines:
             continue
         written = read(candidate.still(index))
@@ -104,6 +100,7 @@ def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
 def _harmed(scene: Scene) -> Evidence | None:
     """Text away from the edit that no longer reads as it did. Nothing, when there is none."""
     changes = [rubric for rubric in scene.rubrics or () if rubric.criterion == "Text Content"]
+    # Unless it names the words to change, an instruction about text may be about any line.
     vague = not all(c.old_words for c in changes) if changes else ABOUT_TEXT.search(scene.instruction)
     if not scene.sources or (vague and scene.mask is None):
         return None
@@ -120,18 +117,19 @@ def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | No
     located = locate(scene, index)
     if located.allowed is None:
         return None
-    # Reading costs a hundred times what comparing does.
-    changed = redrawn(located.source.frames[0], located.candidate.frames[0]) & ~located.allowed
-    if not changed.any() or not shows_text(located.source, changed):
+    # Reading costs fifty times what comparing does. An R and a B are much alike.
+    changed = redrawn(located.source.frames[0], located.candidate.frames[0], 0.9) & ~located.allowed
+    if not shows_text(located.source, changed):
         return None
     height = min(len(still.frames[0]) for still in (located.source, located.candidate))
-    spared = [line for line in read(located.source) if not crop(located.allowed, line.box).any()]
+    spared = [line for line in read(located.source) if not _touches(line, located.allowed)]
     lines = [
         line
-        for line in filter(_is_clear, spared)
-        if len("".join(spell(line.text))) >= 3
+        for line in spared
+        if line.is_clear
+        and len("".join(spell(line.text))) >= 3
         and (line.box[3] - line.box[1]) * height >= LEGIBLE
-        and crop(changed, line.box).any()
+        and _touches(line, changed)
     ]
     written = read(located.candidate) if lines else []
     # An edit that took one line of a sign may have been meant to take the rest.
@@ -145,8 +143,8 @@ def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | No
     return None
 
 
-def _is_clear(line: Line) -> bool:
-    return line.confidence >= CLEAR and len("".join(spell(line.text))) >= 2
+def _touches(line: Line, cells: NDArray[np.bool_]) -> bool:
+    return bool(crop(cells.astype(np.uint8), line.box).any())
 
 
 def _untouched(lines: list[Line], written: list[Line], changes: list[Rubric]) -> list[Line]:
@@ -161,7 +159,7 @@ def _untouched(lines: list[Line], written: list[Line], changes: list[Rubric]) ->
                 lines = [line for line in lines if line not in match.lines]
         elif (new := find(change.words, written)).is_attempt:
             lines = [line for line in lines if not any(_overlap(line.box, other.box) for other in new.lines)]
-    return [replace(line, text=line.text.strip()) for line in lines if _is_clear(line)]
+    return [replace(line, text=line.text.strip()) for line in lines if line.is_clear]
 
 
 def _overlap(one: Box, other: Box) -> bool:
@@ -184,15 +182,11 @@ def _describe(words: str, match: Match) -> str:
 
 
 def _evidence(probability: float, note: str, match: Match, candidate: Media, index: int) -> Evidence:
-    box = None
-    if match.lines:
-        left, top, right, bottom = zip(*(line.box for line in match.lines), strict=True)
-        box = (min(left), min(top), max(right), max(bottom))
     return Evidence(
         source="ocr",
         probability=probability,
         note=note,
         measurements={"letters_different": match.errors},
-        box=box,
+        box=union([line.box for line in match.lines]) if match.lines else None,
         time=candidate.times[index] if candidate.is_clip else None,
     )
