@@ -28,10 +28,9 @@ class Line:
     confidence: float
     box: Box
 
-    @property
-    def is_clear(self) -> bool:
-        """Read surely enough to hold a candidate to."""
-        return self.confidence >= 0.9 and len("".join(spell(self.text))) >= 2
+    def is_clear(self, letters: int = 2) -> bool:
+        """Read surely enough to hold a candidate to. Many a shape passes for a letter or two."""
+        return self.confidence >= 0.9 and len("".join(spell(self.text))) >= letters
 
 
 @dataclass(frozen=True)

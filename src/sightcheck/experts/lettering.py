@@ -72,7 +72,7 @@ def _unasked(scene: Scene, index: int) -> list[Line]:
     still, source = scene.candidate.still(index), changes(scene, index)[0][0] if scene.sources else None
     if not shows_text(still, redrawn(still.frames[0], source.frames[0], 0.5) if source else None):
         return []
-    lines = [line for line in read(still) if line.is_clear]
+    lines = [line for line in read(still) if line.is_clear(3)]
     asked = [Line(rubric.words, 1.0, (0, 0, 1, 1)) for rubric in scene.rubrics or ()]
     known = asked + (read(source) if source and lines else [])
     return [line for line in lines if find(line.text, known).errors > len(line.text) // 4]

@@ -79,7 +79,7 @@ def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
         return None
     findings = []
     for index in _shown(candidate):
-        lines = [line for line in read(source.still(min(index, len(source.frames) - 1))) if line.is_clear]
+        lines = [line for line in read(source.still(min(index, len(source.frames) - 1))) if line.is_clear()]
         if not lines:
             continue
         written = read(candidate.still(index))
@@ -126,10 +126,7 @@ def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | No
     lines = [
         line
         for line in spared
-        if line.is_clear
-        and len("".join(spell(line.text))) >= 3
-        and (line.box[3] - line.box[1]) * height >= LEGIBLE
-        and _touches(line, changed)
+        if line.is_clear(3) and (line.box[3] - line.box[1]) * height >= LEGIBLE and _touches(line, changed)
     ]
     written = read(located.candidate) if lines else []
     # An edit that took one line of a sign may have been meant to take the rest.
@@ -159,7 +156,7 @@ def _untouched(lines: list[Line], written: list[Line], changes: list[Rubric]) ->
                 lines = [line for line in lines if line not in match.lines]
         elif (new := find(change.words, written)).is_attempt:
             lines = [line for line in lines if not any(_overlap(line.box, other.box) for other in new.lines)]
-    return [replace(line, text=line.text.strip()) for line in lines if line.is_clear]
+    return [replace(line, text=line.text.strip()) for line in lines if line.is_clear()]
 
 
 def _overlap(one: Box, other: Box) -> bool:
