@@ -55,7 +55,7 @@ class Size:
     held_out: int = 300
     episodes: int = 150
     supervised_steps: int | None = None
-    steps: int = 100
+    steps: int = 120
     every: int = 10
     window: int = 2
     queries: int = 300
@@ -111,8 +111,8 @@ class Experiment:
             "prompt": "{instruction}",
             "seed": seed,
             "update": UPDATES[self.world.task]
-            | {"steps": size.steps, "max_tokens": MAX_TOKENS, "at_once": 256},
-            "curriculum": {"every": 2},
+            | {"steps": size.steps, "decay": True, "max_tokens": MAX_TOKENS, "at_once": 256},
+            "curriculum": {"every": 1},
             "boundary": {"every": size.every, "window": size.window},
             "teaching": {
                 "queries": size.queries,
@@ -206,6 +206,7 @@ def main(world: type[World], recipe: str, arguments: list[str] | None = None) ->
     parser.add_argument("--teacher", type=int, metavar="FRAMES", help="also measure the built-in judge")
     options = parser.parse_args(arguments)
     os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SDL swallows SIGTERM
     logging.disable_progress_bar()
     experiment = Experiment(
         world, Path(recipe).resolve(), options.folder.resolve(), QUICK if options.quick else Size()

@@ -50,7 +50,7 @@ def test_a_rare_scenario_that_fails_is_drawn_most():
     pool = [SimpleNamespace(n=n, scenario="day" if n % 20 else "night") for n in range(4000)]
     drawn = draw(pool, 100, needs(["day", "night"], WEAKNESSES), Random(0))
     assert len({each.n for each in drawn}) == 100
-    assert 70 < Counter(each.scenario for each in drawn)["night"] < 100
+    assert 60 < Counter(each.scenario for each in drawn)["night"] < 100
 
 
 @pytest.mark.parametrize(

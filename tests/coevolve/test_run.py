@@ -123,9 +123,10 @@ def test_it_pauses_for_a_person_and_goes_on_after_review(configure, tmp_path, mo
     assert review(folder / "queries.jsonl", folder / "labels.jsonl", slips) == 60
     with pytest.raises(NeedsLabels, match="disputes") as pause:
         Coevolution(config).run()
-    disputes = rows(pause.value.queries)
-    assert all(row["source"].endswith("0.png") for row in disputes)
-    assert review(pause.value.queries, pause.value.labels, lambda name: True) == len(disputes) > 0
+    slipped = [row for row in rows(pause.value.queries) if row["verdict"]["score"]]  # the rest fail a guard
+    assert all(row["source"].endswith("0.png") for row in slipped)
+    asked = review(pause.value.queries, pause.value.labels, lambda name: name.startswith("green"))
+    assert asked >= len(slipped) > 0
 
     assert command(monkeypatch, config) == 0
     state = State.model_validate_json((tmp_path / "out/state.json").read_text())

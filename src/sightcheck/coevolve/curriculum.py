@@ -11,7 +11,7 @@ from sightcheck.types import Record, Verdict
 
 RECURRING, FREQUENT = 3, 0.1
 """A failure is systematic when it is seen this often, and in this share of its scenario's rows."""
-MASTERED = 0.1
+MASTERED = 0.25
 """The weight of a scenario with no systematic failure, so that the policy does not forget it."""
 
 

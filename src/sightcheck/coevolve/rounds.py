@@ -146,7 +146,7 @@ class Coevolution:
         places = range(*((step - selection.step) * update.prompts for step in (state.step, end)))
         chosen = (rows[n % len(rows)] for n in places)
         lessons = [(pool[row.id], Reply(row.response, row.get("action"))) for row in chosen]
-        self.learner.train(lessons, self.judge, self._random.getrandbits(31))
+        self.learner.train(lessons, self.judge, state.step, self._random.getrandbits(31))
         self._record(step=end)
         self.learner.save(self._checkpoint)
 

@@ -27,6 +27,8 @@ class Update(Record):
     rollouts: int = Field(default=16, ge=2)
     """For each prompt, in GRPO."""
     learning_rate: float = Field(default=1e-5, gt=0)
+    decay: bool = False
+    """Whether the rate falls in a straight line over the budget, a stretch at a time."""
     kl: float = Field(default=0.02, ge=0)
     scale_rewards: Literal["group", "batch", "none"] = "group"
     """`group` makes as much of a judge's noise between equal rollouts as of a real difference."""
@@ -67,10 +69,12 @@ class Learner:
         self.policy.model.load_state_dict(saved["weights"], strict=False)
         self._optimizer.load_state_dict(saved["optimizer"])
 
-    def train(self, lessons: Sequence[tuple[Situation, Reply]], judge: Judge, seed: int) -> None:
-        """One pass over the lessons, `prompts` to a step."""
+    def train(self, lessons: Sequence[tuple[Situation, Reply]], judge: Judge, step: int, seed: int) -> None:
+        """One pass over the lessons, `prompts` to a step, after `step` earlier ones."""
         from transformers import PrinterCallback
 
+        rate = self.settings.learning_rate * (1 - self.settings.decay * step / self.settings.steps)
+        self._optimizer.param_groups[0].update(lr=rate, initial_lr=rate)
         trainer = (self._grpo if self.settings.method == "grpo" else self._sft)(lessons, judge, seed)
         trainer.remove_callback(PrinterCallback)
         trainer.train()
