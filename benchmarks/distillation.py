@@ -38,8 +38,11 @@ def agreement(data: Path, side: int = 224, sees_source: bool = False):
             pool, output = Path(folder, "pool.jsonl"), Path(folder, "student")
             pool.write_text("".join(_row(items[n]) for n in train))
             distill(teacher, pool, output, settings)
-            own |= zip(held, score_all(Judge.load(output), [samples[n] for n in held]), strict=True)
-    learnt = [own[n] for n in range(len(items))]
+            own |= zip(held, Judge.load(output).score_batch([samples[n] for n in held]), strict=True)
+    for error in (verdict.error for verdict in own.values() if verdict.score is None):
+        print(error)
+    scored = [n for n in sorted(own) if own[n].score is not None]
+    items, groups, taught, learnt = ([each[n] for n in scored] for each in (items, groups, taught, own))
     teachers, students = ([verdict.score for verdict in each] for each in (taught, learnt))
     alike = [a.decision == b.decision for a, b in zip(taught, learnt, strict=True)]
     ratings = [item.target for item in items]
@@ -50,7 +53,7 @@ def agreement(data: Path, side: int = 224, sees_source: bool = False):
         "The teacher's": (metrics.spearman, teachers, ratings),
     }
     cells = [show(metrics.interval(measure, groups, *columns)) for measure, *columns in figures.values()]
-    table(["Set", "Rows", *figures], [[data.name, len(items), *cells]])
+    table(["Set", "Rows scored", *figures], [[data.name, f"{len(items)} of {len(own)}", *cells]])
 
 
 @app.command()

@@ -19,3 +19,9 @@ def test_a_size_that_is_no_positive_number_is_refused(tmp_path, monkeypatch, siz
     monkeypatch.setenv("SIGHTCHECK_CACHE_GB", size)
     with pytest.raises(UsageError, match="SIGHTCHECK_CACHE_GB"):
         Cache(tmp_path)
+
+
+def test_a_damaged_cache_is_named(tmp_path):
+    (tmp_path / "cache.sqlite").write_text("Not a database. " * 100)
+    with pytest.raises(UsageError, match=r"cache\.sqlite.*Delete it"):
+        Cache(tmp_path)

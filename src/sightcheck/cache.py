@@ -5,8 +5,8 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,22 +47,22 @@ class Cache:
         folder = folder or cache_folder()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._lock, self._most_bytes = threading.Lock(), _most_bytes()
-        path = folder / "cache.sqlite"
-        self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        self._path = folder / "cache.sqlite"
         # SQLite does not wait its turn to change the journal mode, so processes that start together must.
-        with FileLock(folder / "cache.lock"):
+        with FileLock(folder / "cache.lock"), self._held():
+            self._db = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
             self._db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT)"
             )
 
     def get(self, key: str) -> Any | None:
-        with self._lock:
+        with self._held():
             row = self._db.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
 
     def set(self, key: str, value: object) -> None:
-        with self._lock:
+        with self._held():
             added = self._db.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(value)))
             if (added.lastrowid or 0) % TRIM_EVERY == 0 and self._bytes_in_use() > self._most_bytes:
                 self._db.execute(
@@ -77,6 +77,16 @@ class Cache:
             value = compute()
             self.set(key, value)
         return value
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.DatabaseError as error:
+            raise UsageError(
+                f"Cannot use the cache {self._path}: {error}. Delete it, or move SIGHTCHECK_CACHE."
+            ) from error
 
     def _bytes_in_use(self) -> int:
         pragmas = ("page_count", "freelist_count", "page_size")

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from datasets_for_runs import write_rows
 from pictures import BLUE, GREEN, RED, square
 from safetensors.numpy import load_file
 from scripted import ScriptedModel
@@ -13,9 +14,11 @@ from sightcheck.cli import app
 from sightcheck.cli.options import JudgeOptions
 from sightcheck.errors import ModelUnavailableError, SampleError, UsageError
 from sightcheck.judge.doctor import check_judge
-from sightcheck.runs import Settings
+from sightcheck.runs import Dataset, Settings
 from sightcheck.serve.devices import warm_up
 from sightcheck.train import DistillSettings, distill, loop
+from sightcheck.train.distillation.folder import student_folder
+from sightcheck.train.distillation.pool import read_pool
 
 COLOURS = {"red": RED, "blue": BLUE, "green": GREEN}
 QUICK = DistillSettings(side=0, epochs=12, batch_size=16)
@@ -78,7 +81,7 @@ def test_what_it_was_not_taught_gets_no_score(taught):
     assert (verdict.score, verdict.error) == (None, "This student was taught text-to-image, not image-edit.")
     verdict = student.score("A red square.", candidate=square(), rubrics=["Is it pretty?"])
     assert verdict.score is None
-    assert "not taught" in verdict.rubrics[0].note
+    assert "no rubric like 'Is it pretty?'" in verdict.error
     with pytest.raises(UsageError, match="with its teacher"):
         Judge.load(taught[0], writer="model").score("A red square.", candidate=square())
 
@@ -123,10 +126,28 @@ def test_a_stopped_run_asks_nothing_twice_and_ends_with_the_same_weights(tmp_pat
 
 
 def test_a_rows_own_label_takes_the_teachers_place(tmp_path):
-    pool = write_pool(tmp_path, range(12, 112, 10), rubrics=[{"question": "Is it good?", "label": False}])
+    rubrics = [{"question": "Is it good?", "label": False}, {"question": "Is it drawn?", "label": True}]
+    pool = write_pool(tmp_path, range(12, 112, 10), rubrics=rubrics)
     done = distill(teacher(), pool, tmp_path / "judge", DistillSettings(side=0, epochs=1, held_out=0))
-    assert done.card.labels == {"unstated": 90}
-    assert Judge.load(tmp_path / "judge").score("A.", candidate=square(), rubrics=["Is it good?"]).score < 0.1
+    assert done.card.labels == {"unstated": 180}
+    student = Judge.load(tmp_path / "judge")
+    good, drawn, new = (
+        student.score("A.", candidate=square(), rubrics=[question]).score
+        for question in ("Is it good?", "Is it drawn?", "Is it new?")
+    )
+    assert (good < 0.1, drawn > 0.9, new) == (True, True, None)
+
+
+def test_an_imitated_expert_is_asked_for_beside_those_that_stay():
+    route = student_folder(teacher(), imitate=["glitch"]).routes["steady"]
+    assert (route.experts, route.model) == (("flicker",), "also")
+
+
+def test_copies_of_a_source_stay_in_one_group(tmp_path):
+    for name in ("a", "copy"):
+        square().save(tmp_path / f"{name}.png")
+    rows = [{"instruction": name, "source": f"{name}.png", "candidate": "a.png"} for name in ("a", "copy")]
+    assert len({entry.group for entry in read_pool(Dataset(write_rows(tmp_path / "pool.jsonl", rows)))}) == 1
 
 
 def test_a_student_of_driving_has_a_head_for_each_dimension_and_keeps_the_guards(tmp_path):

@@ -52,4 +52,5 @@ def distill(
         say(f"The teacher could not score {len(done.failures):,} samples, so they taught nothing:")
         for failure in done.failures:
             say(f"{failure:.500}")
+        say("To try them again, run this with another output. The other samples are not scored twice.")
         raise typer.Exit(1)

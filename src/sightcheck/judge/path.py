@@ -154,8 +154,6 @@ class ScoringPath:
         for bundle, probability in zip(asked, said, strict=True):
             if probability is not None:
                 bundle.probed.append(Evidence(source="student", probability=probability))
-            elif not bundle.measured:
-                bundle.note = "The student was not taught rubrics of this kind."
 
     def _findings(self, case: Case, bundle: Bundle) -> Sequence[Reading | Evidence]:
         """A route's checks come beside the rubric itself, or for a one-picture model in its place."""

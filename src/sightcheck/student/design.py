@@ -1,5 +1,6 @@
 """What a student looks at, and which rubrics it was taught."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +22,9 @@ class Design(Record):
     landmarks: int = Field(default=0, ge=0, le=1024)
     """How many directions in SigLIP's space it took from its teacher's probes."""
     heads: tuple[str, ...] = Field(default=(), max_length=4096)
-    criteria: tuple[str, ...] = Field(default=(), max_length=4096)
+    offsets: tuple[str, ...] = Field(default=(), max_length=4096)
+    left_to_experts: tuple[str, ...] = ()
+    """Criteria that its pool had, and that its teacher's model never answered."""
 
     @classmethod
     def read(cls, folder: Path) -> "Design":
@@ -39,10 +42,16 @@ def is_student(name: str | None) -> bool:
     return name is not None and (Path(name).expanduser() / DESIGN).is_file()
 
 
-def head_of(task: Task, rubric: Rubric) -> str:
-    """A fixed rubric has a head of its own. Those written from an instruction share their category's."""
-    return f"{task}: {rubric.category if rubric.shows or rubric.hides else rubric.criterion}"
+def fixed_head(task: Task, rubric: Rubric) -> str:
+    return f"{task}: question {rubric.question}"
 
 
 def criterion_of(task: Task, rubric: Rubric) -> str:
     return f"{task}: {rubric.criterion}"
+
+
+def head_and_offset(task: Task, rubric: Rubric, fixed: Container[str]) -> tuple[str, str]:
+    """A fixed rubric has a head of its own. Others share their category's, with an offset by criterion."""
+    if (own := fixed_head(task, rubric)) in fixed:
+        return own, own
+    return f"{task}: {rubric.category}", criterion_of(task, rubric)

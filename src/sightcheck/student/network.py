@@ -20,11 +20,11 @@ WIDTH = 96
 
 @dataclass(frozen=True)
 class Quiz:
-    """A glance, with the number of each rubric's head and criterion. A new criterion has the last number."""
+    """A glance, with the number of each rubric's head and offset. A new criterion has the last offset."""
 
     glance: Glance
     heads: list[int]
-    criteria: list[int]
+    offsets: list[int]
 
 
 class Network(nn.Module):  # type: ignore[misc]
@@ -36,7 +36,7 @@ class Network(nn.Module):  # type: ignore[misc]
         self.register_buffer("slopes", torch.zeros(heads, measures + EMBEDDING))
         self.register_buffer("spreads", torch.ones(heads, measures))
         self.register_buffer("biases", torch.zeros(heads))
-        self.register_buffer("offsets", torch.zeros(len(design.criteria) + 1))
+        self.register_buffer("offsets", torch.zeros(len(design.offsets) + 1))
 
         self.register_buffer("usual", torch.zeros(6, THUMBNAIL, THUMBNAIL))
         self.register_buffer("contrast", torch.ones(()))
@@ -90,9 +90,9 @@ class Network(nn.Module):  # type: ignore[misc]
     def forward(self, quizzes: Sequence[Quiz]) -> Tensor:
         """Log-odds for each rubric of each quiz, in order."""
         rows, heads = self._owners(quizzes), self._tensor([n for quiz in quizzes for n in quiz.heads])
-        criteria = self._tensor([n for quiz in quizzes for n in quiz.criteria])
+        offsets = self._tensor([n for quiz in quizzes for n in quiz.offsets])
         features = self.features(quizzes) - self.centres[heads]
-        linear = (features * self.slopes[heads]).sum(1) + self.biases[heads] + self.offsets[criteria]
+        linear = (features * self.slopes[heads]).sum(1) + self.biases[heads] + self.offsets[offsets]
 
         now, before = ((self._stacked(quizzes, "thumbnails") - self.usual) / self.contrast).chunk(2, 1)
         cells = self.eye(torch.cat([now, now - before], 1)).flatten(2)

@@ -11,9 +11,9 @@ from sightcheck.errors import ModelUnavailableError, SampleError, UsageError
 from sightcheck.experts import embed_caption
 from sightcheck.media import Scene
 from sightcheck.models.weights import file_digest
-from sightcheck.student.design import DESIGN, WEIGHTS, Design, criterion_of, head_of
+from sightcheck.student.design import DESIGN, WEIGHTS, Design, criterion_of, head_and_offset
 from sightcheck.student.glance import glance
-from sightcheck.types import Rubric
+from sightcheck.types import Rubric, Task
 
 if TYPE_CHECKING:
     from sightcheck.student.network import Network
@@ -35,7 +35,7 @@ class Student:
         self.design = Design.read(self._folder)
         self.tasks = sorted({head.partition(":")[0] for head in self.design.heads})
         self._heads = {head: n for n, head in enumerate(self.design.heads)}
-        self._criteria = {criterion: n for n, criterion in enumerate(self.design.criteria)}
+        self._offsets = {offset: n for n, offset in enumerate(self.design.offsets)}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -59,21 +59,18 @@ class Student:
         return network
 
     def answer(self, scene: Scene, rubrics: Sequence[Rubric]) -> list[float | None]:
-        """P(yes) for each rubric. None for a kind of rubric that it was never taught."""
+        """P(yes) for each rubric. None where its teacher's model gave no answer either."""
         import torch
 
         from sightcheck.student.network import Quiz
 
         if scene.task not in self.tasks:
             raise SampleError(f"This student was taught {' and '.join(self.tasks)}, not {scene.task}.")
-        known = [rubric for rubric in rubrics if head_of(scene.task, rubric) in self._heads]
-        if not known:
+        places = {rubric: place for rubric in rubrics if (place := self._place(scene.task, rubric))}
+        if not (known := list(places)):
             return [None] * len(rubrics)
-        quiz = Quiz(
-            glance(self.design, scene, known),
-            [self._heads[head_of(scene.task, rubric)] for rubric in known],
-            [self._criteria.get(criterion_of(scene.task, rubric), -1) for rubric in known],
-        )
+        heads, offsets = zip(*places.values(), strict=True)
+        quiz = Quiz(glance(self.design, scene, known), list(heads), list(offsets))
         # A trainer that calls for a reward may have autocast on.
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             said = self.network([quiz]).double().sigmoid().tolist()
@@ -81,6 +78,19 @@ class Student:
             raise SampleError("The student's answers are not numbers. Distil it again.")
         answers = dict(zip(known, said, strict=True))
         return [answers.get(rubric) for rubric in rubrics]
+
+    def _place(self, task: Task, rubric: Rubric) -> tuple[int, int] | None:
+        if criterion_of(task, rubric) in self.design.left_to_experts:
+            return None
+        head, offset = head_and_offset(task, rubric, self._heads)
+        if head in self._heads and (
+            offset in self._offsets or rubric.shows or rubric.hides or rubric.subject
+        ):
+            return self._heads[head], self._offsets.get(offset, -1)
+        # Left unanswered, it would drop out of the total, and ignoring it would cost a policy nothing.
+        raise SampleError(
+            f"This student was taught no rubric like {rubric.question!r}. Add some to its pool."
+        )
 
     def warm_up(self) -> None:
         """Load all the weights that an answer needs."""

@@ -33,7 +33,7 @@ class Lesson:
 def fit_linear_heads(network: Network, lessons: Sequence[Lesson]) -> None:
     """Ridge logistic regression for each head, with an offset for each criterion."""
     heads, criteria = (
-        np.concatenate([getattr(each.quiz, n) for each in lessons]) for n in ("heads", "criteria")
+        np.concatenate([getattr(each.quiz, n) for each in lessons]) for n in ("heads", "offsets")
     )
     owners = np.repeat(np.arange(len(lessons)), [len(lesson.weights) for lesson in lessons])
     for head in np.unique(heads).tolist():
@@ -84,7 +84,7 @@ def fit_network(
     workspace: Workspace,
     progress: Callable[[int, int], None],
 ) -> int | None:
-    """Learn what the linear heads missed. It ends as in its best epoch, whose number it returns."""
+    """Learn what the linear heads missed. It ends as in its best epoch, perhaps 0, and returns that."""
 
     def missed(part: Sequence[Lesson]) -> Tensor:
         said = network([lesson.quiz for lesson in part])
@@ -97,6 +97,9 @@ def fit_network(
     def validate() -> float:
         return -sum(float(missed(part)) for part in batched(validation, 256)) / len(validation)
 
+    with torch.no_grad():
+        # The linear heads have seen these lessons, so the network must be clearly better to stay.
+        at_first = validate() if validation else None
     fitted = fit(
         network,
         lessons,
@@ -106,6 +109,9 @@ def fit_network(
         validate=validate if validation else None,
         progress=progress,
     )
+    if at_first is not None and at_first >= (fitted.best_score or 0):
+        network.heads.data.zero_()
+        return 0
     return fitted.best_epoch
 
 

@@ -30,7 +30,11 @@ def student_folder(teacher: Judge, imitate: Collection[str]) -> JudgeFolder:
 
     def simplified(route: Route) -> Route:
         experts = tuple(name for name in route.experts if name not in imitate)
-        return route.model_copy(update={"experts": experts, "probes": (), "checks": (), "floor": 0.0})
+        # Beside the experts that stay, the student must be asked for what the others would have found.
+        model = "also" if experts and experts != route.experts else route.model
+        return route.model_copy(
+            update={"experts": experts, "model": model, "probes": (), "checks": (), "floor": 0.0}
+        )
 
     fitted = {task: teacher.calibration(task) for task in folder.tasks}
     tasks = {task: TaskCalibration(thresholds=each.thresholds) for task, each in fitted.items() if each}

@@ -11,7 +11,7 @@ from sightcheck.cache import cache_folder, digest
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.judge import Judge, JudgeFolder
 from sightcheck.judge.case import find_route
-from sightcheck.media import sample_digest
+from sightcheck.media import content_digest, sample_digest
 from sightcheck.metrics import split
 from sightcheck.runs import Dataset, Output, Run, Scorer
 from sightcheck.types import Answer, Decision, Rubric, Sample, Task
@@ -62,7 +62,7 @@ def read_pool(dataset: Dataset) -> list[Entry]:
         try:
             for sample in row.samples():
                 # Without a group, what shares a source, or else an instruction, stays together.
-                group = row.group or digest(repr(row.get("source") or sample.instruction))
+                group = row.group or digest(list(map(content_digest, sample.sources)) or sample.instruction)
                 rating = None if row.is_pair else row.rating
                 entries.append(Entry(row.id, sample, sample_digest(sample), group, rating))
         except SampleError as error:
@@ -107,6 +107,9 @@ def hold_out(rows: Sequence[Labelled], share: float, seed: int) -> tuple[list[La
 def _target(student: JudgeFolder, task: Task, rubric: Rubric, answer: Answer) -> Target | None:
     """What the student must say for its judge to reach this answer. None where it would not be asked."""
     _, route = find_route(student.routes, rubric, task)
+    if answer.label is not None and route.model == "fallback" and not route.pre_check:
+        # Experts may have answered every row of the pool, and the student must answer where they abstain.
+        return Target(rubric, float(answer.label), LABEL_WEIGHT, given=True)
     measured = [found.probability for found in answer.evidence if found.source in route.experts]
     # The judge multiplies the student's answer by the experts', so where they say no it hardly matters.
     share = math.prod(measured)
@@ -114,4 +117,6 @@ def _target(student: JudgeFolder, task: Task, rubric: Rubric, answer: Answer) ->
         return None
     if answer.label is not None:
         return Target(rubric, float(answer.label), LABEL_WEIGHT * share, given=True)
-    return None if answer.probability is None else Target(rubric, min(answer.probability / share, 1), share)
+    if answer.probability is None or not answer.evidence:  # Without evidence, a failed guard set it to 0.
+        return None
+    return Target(rubric, min(answer.probability / share, 1), share)

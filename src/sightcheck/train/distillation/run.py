@@ -58,7 +58,7 @@ def distill(
             raise UsageError(f"The teacher's model labelled too few samples to learn from. {cause}")
 
         taught, held = hold_out(labelled, settings.held_out, settings.seed)
-        best_epoch = teach(teacher, [e for e in taught if e.targets], settings, workspace, device, progress)
+        best_epoch = teach(teacher, taught, settings, workspace, device, progress)
         if not processes(pick_device(device) == "cpu").is_main_process:
             return None
         folder.write(output)

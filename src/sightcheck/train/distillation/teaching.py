@@ -2,6 +2,7 @@
 
 import base64
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,7 +18,7 @@ from sightcheck.media import Media, Scene
 from sightcheck.models.weights import pick_device
 from sightcheck.runs import Scorer
 from sightcheck.student import Design
-from sightcheck.student.design import DESIGN, WEIGHTS, criterion_of, head_of
+from sightcheck.student.design import DESIGN, WEIGHTS, criterion_of, fixed_head, head_and_offset
 from sightcheck.student.glance import THUMBNAIL, Floats, glance
 from sightcheck.train.distillation.folder import MODEL, landmarks
 from sightcheck.train.distillation.pool import Labelled, Progress, hold_out
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from sightcheck.train.distillation.fitting import Lesson
 
 VALIDATION = 0.1
+FIXED = 0.1
+"""A question is fixed when this share of the groups is asked it, and at least five."""
 
 
 def teach(
@@ -40,20 +43,17 @@ def teach(
     progress: Progress,
 ) -> int | None:
     import torch
+    from accelerate.utils import gather_object
     from safetensors.torch import save_file
 
     from sightcheck.student.network import Network
     from sightcheck.train.distillation.fitting import fit_linear_heads, fit_network
 
     directions = landmarks(teacher.folder) if settings.side else []
-    asked = [(row.task, target.rubric) for row in rows for target in row.targets]
-    design = Design(
-        side=settings.side,
-        sees_source=settings.sees_source,
-        landmarks=len(directions),
-        heads=tuple(sorted({head_of(*pair) for pair in asked})),
-        criteria=tuple(sorted({criterion_of(*pair) for pair in asked})),
-    )
+    design, rows = _design(rows, settings, len(directions)), [row for row in rows if row.targets]
+    team = processes(pick_device(device) == "cpu")
+    if len(set(gather_object([len(rows)]))) > 1:
+        raise UsageError("The teacher failed on some rows in one process and not in another. Run it again.")
     with seeded(settings.seed):
         network = Network(design)
     network.landmarks[:] = torch.from_numpy(np.array(directions)).reshape(network.landmarks.shape)
@@ -63,17 +63,34 @@ def teach(
         lessons = list(_lessons(teacher, design, [*learning, *validation], advance))
     network.take_bearings([lesson.quiz.glance for lesson in lessons])
     fit_linear_heads(network, lessons)
-    team = processes(pick_device(device) == "cpu")
+    network.to(team.device if team.num_processes > 1 else pick_device(device))
     schedule = Schedule(weight_decay=0.05, **settings.model_dump(include=set(Schedule.model_fields)))
     steps = settings.epochs * -(-len(learning) // settings.batch_size)
     with progress(steps, "Teaching") as advance:
         parts = lessons[: len(learning)], lessons[len(learning) :]
-        best_epoch = fit_network(network.to(team.device), *parts, schedule, workspace, lambda *_: advance(1))
+        best_epoch = fit_network(network, *parts, schedule, workspace, lambda *_: advance(1))
     if team.is_main_process:
         (model := workspace.output / MODEL).mkdir(exist_ok=True)
         save_file(network.cpu().state_dict(), model / WEIGHTS)
         (model / DESIGN).write_text(design.model_dump_json(indent=2), encoding="utf-8")
     return best_epoch
+
+
+def _design(rows: Sequence[Labelled], settings: DistillSettings, landmarks: int) -> Design:
+    taught = [(row, target.rubric) for row in rows for target in row.targets]
+    asked_of = {(fixed_head(row.task, r), row.entry.group) for row, r in taught if not (r.shows or r.hides)}
+    enough = max(FIXED * len({row.entry.group for row in rows}), 5)
+    fixed = {head for head, groups in Counter(head for head, _ in asked_of).items() if groups >= enough}
+    heads, offsets = zip(*(head_and_offset(row.task, rubric, fixed) for row, rubric in taught), strict=True)
+    met = {criterion_of(row.task, rubric) for row in rows for rubric in row.rubrics}
+    return Design(
+        side=settings.side,
+        sees_source=settings.sees_source,
+        landmarks=landmarks,
+        heads=tuple(sorted(set(heads))),
+        offsets=tuple(sorted(set(offsets))),
+        left_to_experts=tuple(sorted(met - {criterion_of(row.task, rubric) for row, rubric in taught})),
+    )
 
 
 def _lessons(
@@ -92,10 +109,11 @@ def _lessons(
                 raise UsageError(f"Row {row.entry.name} was labelled, and now cannot be read: {scene}")
             seen = glance(design, replace(scene, task=row.task, rubrics=row.rubrics), rubrics, _embed_once)
             thumbnails[n] = seen.thumbnails
+            places = [head_and_offset(row.task, rubric, design.heads) for rubric in rubrics]
             quiz = Quiz(
                 replace(seen, thumbnails=thumbnails[n]),
-                [design.heads.index(head_of(row.task, rubric)) for rubric in rubrics],
-                [design.criteria.index(criterion_of(row.task, rubric)) for rubric in rubrics],
+                [design.heads.index(head) for head, _ in places],
+                [design.offsets.index(offset) for _, offset in places],
             )
             yield Lesson(quiz, [t.probability for t in row.targets], [t.weight for t in row.targets])
             advance(1)
