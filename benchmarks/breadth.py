@@ -74,19 +74,19 @@ def show(interface: str, what: str, wall: float, cpu: float, peak_kib: int) -> N
     print(f"| {interface} | {what} | {wall:.2f} | {cpu:.2f} | {peak_kib / 1024:,.0f} |", flush=True)
 
 
-def command(what: str, *arguments: object) -> str:
-    """Gives what it printed, which includes each import."""
-    start, traced = time.perf_counter(), os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+def command(what: str, *arguments: object) -> None:
+    """It lists its imports, to show whether it needed torch. That would slow `--help` noticeably."""
+    traced = os.environ | ({} if what == "--help" else {"PYTHONPROFILEIMPORTTIME": "1"})
+    start = time.perf_counter()
     line = [*COMMAND, *map(str, arguments)]
     process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=traced)
     printed = process.stdout.read()
     _, status, used = os.wait4(process.pid, 0)
-    what += "" if re.search(r"\| +torch$", printed, re.MULTILINE) else " (no torch)"
+    what += "" if re.search(r"\| +torch$", printed, re.MULTILINE) or what == "--help" else " (no torch)"
     what += f" (exit status {os.waitstatus_to_exitcode(status)})" if status else ""
     show("Command", what, time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
     if status:
         print(re.sub(r"import time:.*\n", "", printed)[-500:], file=sys.stderr)
-    return printed
 
 
 @contextmanager
@@ -222,6 +222,7 @@ def main(folder: Path) -> None:
     for name in names:
         parser.add_argument(f"--{name}")
     options = parser.parse_args()
+    os.environ["TRANSFORMERS_VERBOSITY"] = "error"  # nothing reads a server's output once it is up
     options.model = apart(tiny_model, folder) if options.tiny else options.model
     settings = {name: value for name in names if (value := getattr(options, name))}
     flags = [f"--{name}={value}" for name, value in settings.items()]

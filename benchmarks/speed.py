@@ -81,15 +81,21 @@ class Workload:
         return names
 
 
+def wait_for_gpus() -> None:
+    for device in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
+        if torch.cuda.memory_reserved(device):
+            torch.cuda.synchronize(device)
+
+
 def timed(prepare: Callable[[], Callable[[], object]], samples: int, repeats: int) -> Timing:
     """The median of `repeats` runs, after one that warms up. With no repeats, that one is reported."""
     walls, cpus = [], []
     for _ in range(1 + repeats):
         work = prepare()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
+        wait_for_gpus()
         wall, cpu = time.perf_counter(), sum(os.times()[:4])
-        result = work()  # which reads its answers from the device, and so waits for it
+        result = work()
+        wait_for_gpus()
         walls.append((time.perf_counter() - wall) / samples)
         cpus.append((sum(os.times()[:4]) - cpu) / samples)
     wall, cpu = (statistics.median(each[1:] or each) for each in (walls, cpus))
@@ -102,6 +108,9 @@ def engine_pass(engine: Engine, asks: list[Ask]) -> stock.Work:
 
     def work():
         logits = engine._answer(prompts)
+        wait_for_gpus()  # the tuned engine's logits are still on their way
+        if errors := [each for each in logits.values() if isinstance(each, Exception)]:
+            raise errors[0]
         return torch.cat([logits[prompt] for prompt in prompts])
 
     return work
@@ -109,6 +118,8 @@ def engine_pass(engine: Engine, asks: list[Ask]) -> stock.Work:
 
 @torch.no_grad()
 def model_only(model: LocalModel, method: Callable, asks: list[Ask], repeats: int) -> Timing:
+    gc.collect()  # the model before, whose compiled layers hold themselves, must go before this one loads
+
     def prepare():
         work = method(model.engine, asks)
         return lambda: model.engine.log_odds(work().cpu())
@@ -143,9 +154,9 @@ def local_rows(name: str | None, workload: Workload, options) -> Iterator[tuple[
     usual = "float32" if on_cpu else "bfloat16"
 
     def load(precision: str, tuned: bool = False) -> LocalModel:
-        gc.collect()
         return LocalModel(name, device=options.device, precision=precision, tuned=tuned)
 
+    gc.collect()
     model = load(usual)
     family, prompt = model.engine.network.config.model_type, model.engine.prompt(asks[0])
     tokens = f"{len(prompt.trunk):,} tokens of prefix, {sum(map(len, prompt.branches))} of questions"
@@ -252,4 +263,7 @@ def main(options: argparse.Namespace, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["SIGHTCHECK_CACHE"]:
-        main(parse(), Path(os.environ["SIGHTCHECK_CACHE"]))
+        try:
+            main(parse(), Path(os.environ["SIGHTCHECK_CACHE"]))
+        except torch.OutOfMemoryError:
+            raise SystemExit("Out of GPU memory. Lower --batch, or choose a smaller --shape.") from None

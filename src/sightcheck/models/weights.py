@@ -69,7 +69,7 @@ def pick_device(device: str | None = None) -> str:
 
 
 def pick_precision(device: str, precision: str | None = None) -> str:
-    """The precision named, else bfloat16 where the hardware computes in it. Emulating it is slow."""
+    """The precision named, else bfloat16 on a GPU, and on a CPU that computes in it. Emulating it is slow."""
     if precision is not None:
         if precision not in PRECISIONS:
             raise UsageError(f"Unknown precision {precision!r}. Use float32, bfloat16 or int8.")
@@ -104,14 +104,18 @@ def load_pretrained(cls: Any, name: str, device: str, precision: str) -> Any:
             trust_remote_code=False,
             output_loading_info=True,
         )
-        model = model.to(device).eval()
     # transformers fills these with random numbers, and the scores would look like any others.
     if missing := sorted(report["missing_keys"]):
         raise ModelUnavailableError(
             f"{name} lacks {len(missing)} of the weights of {type(model).__name__}, such as {missing[0]}. "
             "Download it again, or choose another model."
         )
-    return model
+    try:
+        return model.to(device).eval()
+    except torch.OutOfMemoryError as error:
+        raise ModelUnavailableError(
+            f"{name} does not fit in the free memory of {device}. Choose another --model or --device."
+        ) from error
 
 
 def load_processor(cls: Any, name: str) -> Any:
