@@ -39,3 +39,10 @@ def test_a_models_own_code_is_never_run(tmp_path):
     classes = ("AutoConfig", "AutoProcessor", "AutoModelForImageTextToText")
     add_to_config(tmp_path, auto_map=dict.fromkeys(classes, "own.Class"))
     assert load_model(name).engine and not (tmp_path / "ran").exists()
+
+
+def test_a_model_is_vetted_before_it_loads(tmp_path):
+    name = save_tiny_model("smolvlm", tmp_path)
+    add_to_config(tmp_path, transformers_weights="adapter_model.bin")
+    with pytest.raises(ModelUnavailableError, match="its transformers_weights would load"):
+        _ = load_model(name).engine
