@@ -42,9 +42,9 @@ def noise(grey: Array) -> float:
 
 def blockiness(grey: Array) -> float:
     """How much larger the steps between pixels are on an 8 px lattice than off it."""
-    excess = []
+    excess, grey = [], grey.astype(np.uint8)  # a quarter of the memory to go through
     for steps, axis in ((cv2.absdiff(grey[1:], grey[:-1]), 1), (cv2.absdiff(grey[:, 1:], grey[:, :-1]), 0)):
-        lines = np.minimum(steps, 16).mean(axis=axis)
+        lines = cv2.reduce(cv2.min(steps, 16, steps), axis, cv2.REDUCE_AVG, dtype=cv2.CV_32F).ravel()
         # Medians, because one long straight edge is not a lattice.
         phases = np.median(lines[: len(lines) // 8 * 8].reshape(-1, 8), axis=0)
         excess.append((phases.max() - np.median(phases)) / (np.median(phases) + 1.5))

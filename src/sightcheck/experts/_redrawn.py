@@ -16,6 +16,10 @@ GLANCE = 512
 """About what a vision model is shown, so that no text which it could read is too small."""
 
 
+def has_room_for_text(media: Media) -> bool:
+    return bool(min(media.frames[0].shape[:2]) >= 64)
+
+
 def redrawn(first: Frame, second: Frame, alike: float) -> NDArray[np.bool_]:
     """SIDE x SIDE: where the first has strong edges that correlate with the second's by under `alike`."""
     old, new = (

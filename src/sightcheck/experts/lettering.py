@@ -7,7 +7,7 @@ import numpy as np
 from sightcheck.experts._encoders import match
 from sightcheck.experts._locate import changes, key_frames, locate, per_scene, union
 from sightcheck.experts._reader import ABOUT_TEXT, Line, find, read, spell
-from sightcheck.experts._redrawn import redrawn, shows_text
+from sightcheck.experts._redrawn import has_room_for_text, redrawn, shows_text
 from sightcheck.experts._scale import below
 from sightcheck.media import Media, Scene, crop
 from sightcheck.types import Evidence, Rubric
@@ -25,7 +25,7 @@ SHOWN = 1.0
 
 
 def check(scene: Scene, rubric: Rubric) -> Evidence | None:
-    if not rubric.shows or scene.response is not None:
+    if not rubric.shows or scene.response is not None or not has_room_for_text(scene.candidate):
         return None
     # Where the rubrics do not give the words that were asked for, any line may be them.
     is_writing = ABOUT_TEXT.search(rubric.shows) or BEARS_TEXT.search(rubric.shows)

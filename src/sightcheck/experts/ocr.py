@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sightcheck.experts._asked import asks_for
 from sightcheck.experts._locate import MOVING, closest_source, key_frames, locate, union
 from sightcheck.experts._reader import ABOUT_TEXT, Line, Match, can_read, find, read, spell
-from sightcheck.experts._redrawn import redrawn, shows_text
+from sightcheck.experts._redrawn import has_room_for_text, redrawn, shows_text
 from sightcheck.media import Media, Scene, crop
 from sightcheck.types import Box, Evidence, Rubric
 
@@ -102,7 +102,7 @@ def _harmed(scene: Scene) -> Evidence | None:
     changes = [rubric for rubric in scene.rubrics or () if rubric.criterion == "Text Content"]
     # Unless it names the words to change, an instruction about text may be about any line.
     vague = not all(c.old_words for c in changes) if changes else ABOUT_TEXT.search(scene.instruction)
-    if not scene.sources or (vague and scene.mask is None):
+    if not scene.sources or not has_room_for_text(scene.candidate) or (vague and scene.mask is None):
         return None
     findings = []
     # One frame of a clip may be misread, so both must agree.
