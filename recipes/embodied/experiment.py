@@ -1,4 +1,4 @@
-"""Three arms from one starting policy, one first judge and one budget of steps."""
+"""The arms of the experiment, from one starting policy and one budget of steps."""
 
 import argparse
 import gc
@@ -32,7 +32,9 @@ ARMS = {
     "full loop": {},
     "fixed judge": {"teaching": {"rounds": 0}},
     "random curriculum": {"curriculum": {"ranked": False}},
+    "labels up front": {"teaching": {"rounds": 0}},
 }
+ROUNDS = 3
 UPDATES = {
     "driving": {
         "method": "grpo",
@@ -87,11 +89,11 @@ class Experiment:
             anchor = measure.anchor_score(self._policy("start"), anchors, self._evaluator)
             result.write_text(json.dumps({"arm": "start", "anchor": anchor} | self._policy_figures("start")))
 
-    def first_judge(self, seed: int) -> None:
-        """A student of one batch of labels: demonstrations, in equal numbers from each scenario."""
-        folder, teacher = self.folder / f"seed-{seed}/first", Judge.load(self.world.task)
+    def first_judge(self, seed: int, batches: int) -> Path:
+        """A student of labelled demonstrations, in equal numbers from each scenario while they last."""
+        folder, teacher = self.folder / f"seed-{seed}/first-{batches}", Judge.load(self.world.task)
         if not (labels := folder / "labels.jsonl").exists():
-            pool, each = read_situations(self.folder / "pool.jsonl"), self.size.queries // 3
+            pool, each = read_situations(self.folder / "pool.jsonl"), batches * self.size.queries // 3
             Random(seed).shuffle(pool)
             chosen = [
                 s for name in self.world.scenarios for s in [s for s in pool if s.scenario == name][:each]
@@ -99,12 +101,13 @@ class Experiment:
             write_rows(folder / "queries.jsonl", (situation.fields(situation.own) for situation in chosen))
             label_queries(folder / "queries.jsonl", labels, partial(simulator_label, self.world), teacher)
         teach_student(teacher, Batches.read([labels]), [], self._student(seed), folder / "judge")
+        return folder
 
-    def config(self, arm: str, seed: int) -> Path:
+    def config(self, arm: str, seed: int, first: Path) -> Path:
         size, name = self.size, arm.replace(" ", "-")
         config: dict[str, Any] = {
             "policy": "../start",
-            "judge": "first/judge",
+            "judge": f"{first.name}/judge",
             "pool": "../pool.jsonl",
             "anchors": "../anchors.jsonl",
             "output": name,
@@ -115,10 +118,11 @@ class Experiment:
             "curriculum": {"every": 1},
             "boundary": {"every": size.every, "window": size.window},
             "teaching": {
+                "rounds": ROUNDS,
                 "queries": size.queries,
                 "labeller": f"{self.recipe}:label",
-                "labels": ["first/labels.jsonl"],
-                # The CPU teacher cannot read these frames, and the student learns from the labels alone.
+                "labels": [f"{first.name}/labels.jsonl"],
+                # The teacher gives only its folder: on a CPU its model would take hours over these frames.
                 "teacher": self.world.task,
                 "teacher_labels": 0,
                 "revisions": 0,
@@ -131,27 +135,20 @@ class Experiment:
         return path
 
     def run(self, arm: str, seed: int) -> None:
-        self.first_judge(seed)
-        if (result := (config := self.config(arm, seed)).with_suffix(".json")).exists():
+        # The control is a fixed judge that starts with as many labels as the full loop may ever ask for.
+        first = self.first_judge(seed, 1 + ROUNDS if arm == "labels up front" else 1)
+        config, began = self.config(arm, seed, first), time.process_time()
+        if (result := config.with_suffix(".json")).exists():
             return
-        began, run = (
-            time.process_time(),
-            Coevolution(config, partial(print, f"{arm}, seed {seed}.", flush=True)),
-        )
+        run = Coevolution(config, partial(print, f"{arm}, seed {seed}.", flush=True))
         state = run.run()
         seconds = time.process_time() - began
         figures = {"arm": arm, "seed": seed, "anchor": state.checks[-1].scored.means[1]}
         figures |= self._policy_figures(run.output / "policy")
         figures |= measure.judge_figures(self.world, run.judge, self._held_out, self._rivals)
-        first = len((config.parent / "first/labels.jsonl").read_text().splitlines())
-        figures |= {"labels": first + sum(each.labels for each in state.rounds), "cpu seconds": seconds}
+        given = len((first / "labels.jsonl").read_text().splitlines())
+        figures |= {"labels": given + sum(each.labels for each in state.rounds), "cpu seconds": seconds}
         result.write_text(json.dumps(figures))
-
-    def teacher_figures(self, frames: int) -> dict[str, float]:
-        some = slice(0, None, len(self._held_out) // frames)
-        return measure.judge_figures(
-            self.world, Judge.load(self.world.task), self._held_out[some], self._rivals[some]
-        )
 
     def table(self) -> str:
         paths = [self.folder / "start.json", *sorted(self.folder.glob("seed-*/*.json"))]
@@ -203,7 +200,6 @@ def main(world: type[World], recipe: str, arguments: list[str] | None = None) ->
     parser.add_argument("--seeds", type=int, nargs="*", default=[0])
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
     parser.add_argument("--quick", action="store_true", help="a few steps, to show that it runs")
-    parser.add_argument("--teacher", type=int, metavar="FRAMES", help="also measure the built-in judge")
     options = parser.parse_args(arguments)
     os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SDL swallows SIGTERM
@@ -217,5 +213,3 @@ def main(world: type[World], recipe: str, arguments: list[str] | None = None) ->
         for arm in options.arms:
             experiment.run(arm, seed)
     print(experiment.table())
-    if options.teacher:
-        print("The built-in judge:", experiment.teacher_figures(options.teacher))

@@ -63,7 +63,7 @@ def build(texts: list[str]) -> tuple[hf.LlavaForConditionalGeneration, hf.LlavaP
 
 
 def whiten(model: hf.LlavaForConditionalGeneration, pixels: torch.Tensor) -> None:
-    """In place of pretraining: the frames' principal components, all as loud. Else a rare car is drowned out."""
+    """In place of pretraining: the frames' principal components, all as loud, or a rare car is lost."""
     [layer] = (module for module in model.modules() if isinstance(module, torch.nn.Conv2d))
     _, spreads, directions = torch.pca_lowrank(pixels.flatten(1), COMPONENTS, niter=4)
     weight = (directions / (spreads / len(pixels) ** 0.5 + 0.02)).T

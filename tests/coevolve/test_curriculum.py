@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sightcheck.coevolve.curriculum import appraise, diagnose, draw, needs
+from sightcheck.coevolve.curriculum import appraise, diagnose, draw, needs, rank
 from sightcheck.coevolve.situations import Reply
 from sightcheck.types import Verdict
 
@@ -44,6 +44,12 @@ def test_the_target_is_the_best_reply_known_and_a_failure_is_no_score():
     assert lesson(said(0.8), FAILED).learnability == 0
     assert lesson(said(0.2), own=[(Reply("mine"), said(0.9))]).target == Reply("mine")
     assert lesson(FAILED) is None
+
+
+def test_the_best_rows_of_each_scenario_come_first():
+    nights = [lesson(said(1), said(score), scenario="night") for score in (0.3, 0.1, 0.2, 0.4)]
+    days = [lesson(said(1), said(score)) for score in (1, 0.9)]
+    assert rank([*nights, *days])[:3] == [nights[1], nights[2], days[1]]
 
 
 def test_a_rare_scenario_that_fails_is_drawn_most():

@@ -59,7 +59,7 @@ def review(queries, labels, rate):
     return len(queue.items) - queue.start
 
 
-@pytest.mark.parametrize("update", [{}, pytest.param({"lora_rank": 2}, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("update", [{"at_once": 1}, pytest.param({"lora_rank": 2}, marks=pytest.mark.slow)])
 def test_grpo_gives_the_same_policy_after_crashes(configure, junction, tmp_path, monkeypatch, update):
     whole = Coevolution(configure(update=update)).run()
     assert [check.step for check in whole.checks] == [0, 1, 2]
@@ -161,5 +161,5 @@ def test_the_revised_teacher_teaches_a_student(configure, junction, tmp_path, mo
     assert [page.locator(each).count() for each in drawn] == [2, 1, 1, 1, 0]
     assert page.locator("#curriculum rect:not(.others)").count() >= 2
     assert "60 labels" in page.inner_text("header")
-    with pytest.raises(UsageError, match="teaching.teacher"):
+    with pytest.raises(UsageError, match="Name the judge that teaches it"):
         Coevolution(configure(judge="out/round-1/student-1", teaching={"rounds": 1}))

@@ -60,7 +60,7 @@ def test_the_quick_setting_runs_every_arm(name, tmp_path):
     command = [sys.executable, RECIPES / f"{name}.py", tmp_path, "--quick"]
     table = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600).stdout
     results = {(row := json.loads(path.read_text()))["arm"]: row for path in tmp_path.glob("seed-0/*.json")}
-    assert results.keys() == {"full loop", "fixed judge", "random curriculum"}
+    assert results.keys() == {"full loop", "fixed judge", "random curriculum", "labels up front"}
     assert all(f"| {arm} | 0 |" in table for arm in results)
     assert results["full loop"]["labels"] > results["fixed judge"]["labels"]
     assert (tmp_path / "seed-0/full-loop/report.html").exists()

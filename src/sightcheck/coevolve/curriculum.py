@@ -68,7 +68,7 @@ def needs(scenarios: Sequence[str], weaknesses: Sequence[Weakness]) -> dict[str,
 def draw(
     pool: Sequence[Situation], count: int, weights: Mapping[str, float], random: Random
 ) -> list[Situation]:
-    """Distinct rows in random order. A scenario's share follows its weight, however rare it is in the pool."""
+    """Distinct rows in random order. A scenario's share follows its weight, however rare in the pool."""
     sizes = Counter(situation.scenario for situation in pool)
     chosen = sorted(pool, key=lambda s: random.expovariate(weights[s.scenario] / sizes[s.scenario]))[:count]
     return random.sample(chosen, len(chosen))
@@ -89,3 +89,15 @@ def appraise(
     shown = {(situation.scenario, dimension) for _, verdict in rollouts for dimension in failed(verdict)}
     rates = [w.rate for w in weaknesses if w.is_systematic and (w.scenario, w.dimension) in shown]
     return Lesson(situation, target, quality, quality - fmean(scores), 1 + max(rates, default=0))
+
+
+def rank(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """By priority within each scenario, and from each in step, so that any first part keeps the mix.
+
+    Ranked as one, the scenario with the costliest failures would crowd out the others.
+    """
+    sizes, taken, placed = Counter(each.situation.scenario for each in lessons), Counter[str](), []
+    for lesson in sorted(lessons, key=lambda each: -each.priority):
+        taken[name := lesson.situation.scenario] += 1
+        placed.append((taken[name] / sizes[name], lesson))
+    return [lesson for _, lesson in sorted(placed, key=lambda each: each[0])]

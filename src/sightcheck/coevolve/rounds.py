@@ -15,7 +15,7 @@ from sightcheck.coevolve import teaching
 from sightcheck.coevolve.anchor import CrossEncoder, Evaluator, anchor_scores
 from sightcheck.coevolve.boundary import Scored
 from sightcheck.coevolve.config import Config, function, local
-from sightcheck.coevolve.curriculum import Weakness, appraise, diagnose, draw, needs
+from sightcheck.coevolve.curriculum import Weakness, appraise, diagnose, draw, needs, rank
 from sightcheck.coevolve.policy import Policy
 from sightcheck.coevolve.queries import NeedsLabels, choose_queries, disputed, label_queries
 from sightcheck.coevolve.report import write_report
@@ -128,7 +128,7 @@ class Coevolution:
             if not lessons:
                 raise UsageError("No reply scores curriculum.min_quality, so there is nothing to learn from.")
             if settings.ranked:
-                lessons.sort(key=lambda lesson: -lesson.priority)
+                lessons = rank(lessons)
             rows = [e.situation.fields(e.target) | {"priority": e.priority} for e in lessons[:needed]]
             self._random.shuffle(rows)
         else:

@@ -93,8 +93,11 @@ class Learner:
             return lessons[row["n"]][0].answered(Reply.of(completion))
 
         settings = self.settings
+        arguments = self._arguments(len(lessons), settings.prompts * settings.rollouts, seed)
         config = GRPOConfig(
-            **self._arguments(len(lessons), settings.prompts * settings.rollouts, seed),
+            **arguments,
+            # TRL would write a whole step's rollouts at once, whatever the memory.
+            generation_batch_size=math.lcm(arguments["per_device_train_batch_size"], settings.rollouts),
             num_generations=settings.rollouts,
             max_completion_length=settings.max_tokens,
             beta=settings.kl,
