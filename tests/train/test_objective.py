@@ -137,6 +137,10 @@ def test_after_balancing_length_does_not_predict_failure(lengths, met):
     assert np.mean([not any(each) for each in made]) == pytest.approx(0.2, abs=0.05)
 
 
+def test_balancing_leaves_single_rubrics_alone():
+    assert balance([[True]] * 9 + [[False]]) == [(n, [0]) for n in range(10)]
+
+
 def test_balancing_takes_any_lists_with_both_labels():
     for lists in ([[True], [False]], [[True, False]], [[True] * 3, [False]], [[False] * 4, [True, False]]):
         made = balance(lists)

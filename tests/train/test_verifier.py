@@ -115,6 +115,7 @@ def test_the_command_learns_from_the_pictures(tiny, tmp_path, monkeypatch, capsy
     command += ["--epochs=8", "--learning-rate=0.005", "--rank=0", "--held-out=0.4", "--method=supervised"]
     status, printed, _ = run(*command)
     assert status == 0 and f"--judge {made}" in printed
+    assert not {"rescue", "balance"} & set(Card.read(made).settings)
     figures = Card.read(made).held_out
     assert figures["accuracy"].value == 1 and figures["majority rate"].value < 0.9
 

@@ -79,9 +79,10 @@ def train(
     if as_json:
         print(card.model_dump_json(indent=2))
         return
-    print(f"On {card.data['held_out_labels']} held-out labels, with 95% intervals:")
+    print(f"The model's own answers on {card.data['held_out_labels']} held-out labels, with 95% intervals:")
     for name, estimate in card.held_out.items():
         print(f"  {name:26}{shown(estimate)}")
     if (card.held_out["gain in accuracy"].low or 0) <= 0:
         print("These labels do not show a gain. More labels or epochs may.")
+    print("The new judge has no probes or calibration. Compare it with the old one by `sightcheck eval`.")
     print(f"Use it with: {shlex.join(['--judge', str(output)])}")

@@ -14,6 +14,8 @@ def balance(lists: Sequence[Sequence[bool]], seed: int = 0) -> list[tuple[int, l
     At every length, 30% pass whole. Lists stay as long as that allows. About 20% fail whole: where a length
     has too few failures for that, shorter lists make up for it.
     """
+    if all(len(each) == 1 for each in lists):  # There is no length to hide, only a rate of labels to spoil.
+        return [(n, [0]) for n in range(len(lists))]
     chance, uses = random.Random(seed), Counter[int]()
     passes, fails = (
         [[n for n, y in enumerate(each) if y == kind] for each in lists] for kind in (True, False)

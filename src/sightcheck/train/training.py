@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
+from sightcheck.models import Layout
 from sightcheck.train.loop import Schedule
 
 GRPO_ONLY = ("rollouts", "clip_low", "clip_high", "rescue", "brier", "confidence_reward", "per_rubric")
@@ -31,3 +32,8 @@ class Training(Schedule):
     """False rewards an answer by whether it is right alone."""
     per_rubric: bool = True
     """False gives all of a rollout's tokens the advantage of its mean reward."""
+
+    def in_effect(self, layout: Layout) -> dict[str, JsonValue]:
+        """For the card, which must not claim a part of the method that did not act."""
+        idle = {*(GRPO_ONLY if self.method != "grpo" else ()), *(("balance",) if layout != "joint" else ())}
+        return {"layout": layout, **self.model_dump(exclude=idle)}

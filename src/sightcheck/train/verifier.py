@@ -35,6 +35,11 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 
+OUT_OF_MEMORY = (
+    "Out of GPU memory. Lower --max-frames, --resolution or --at-once, or train a smaller model, "
+    "as with --model Qwen/Qwen3.5-4B."
+)
+
 
 @contextmanager
 def _quietly(total: int, verb: str) -> Iterator[Callable[[int], None]]:
@@ -104,9 +109,7 @@ def train(
         try:
             network = _fit(model.engine, lessons, settings, workspace, at_once, progress)
         except torch.OutOfMemoryError:
-            raise UsageError(
-                "Out of GPU memory. Use fewer frames, smaller pictures or a smaller model."
-            ) from None
+            raise UsageError(OUT_OF_MEMORY) from None
         if team.is_main_process:
             _save(network, base.name, workspace)
         team.wait_for_everyone()
@@ -126,7 +129,7 @@ def train(
             base_model=Path(base.name).name if Path(base.name).expanduser().is_dir() else base.name,
             data={"digest": syllabus.digest, **syllabus.counts, **sizes},
             labels={labels_from: syllabus.counts["labels"]},
-            settings={"layout": folder.layout, "precision": precision, **settings.model_dump()},
+            settings=settings.in_effect(folder.layout) | {"precision": precision},
             held_out=held_out.figures(before, after, measured, groups),
         )
         if team.is_main_process:
@@ -171,8 +174,12 @@ def _encode(
 
 @contextmanager
 def _naming(row: Labelled) -> Iterator[None]:
+    import torch
+
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise UsageError(f"At line {row.line}: {OUT_OF_MEMORY}") from None
     except SampleError as error:
         raise UsageError(f"Mend or remove line {row.line}: {error}") from error
 
@@ -210,6 +217,8 @@ def _save(network: Any, base: str, workspace: Workspace) -> None:
     shutil.rmtree(target, ignore_errors=True)  # from this run, cut short
     logging.disable_progress_bar()
     network.save_pretrained(target)
+    for path in target.glob("*.safetensors"):  # They are written for their owner alone.
+        shutil.copymode(target / "config.json", path)
     for path in model_folder(base).iterdir():
         is_text = path.suffix in (".json", ".jinja", ".txt", ".model") and ".index." not in path.name
         if is_text and not (target / path.name).exists():
