@@ -77,6 +77,10 @@ class Experiment:
     size: Size
 
     def prepare(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if (record := self.folder / "size.txt").exists() and record.read_text() != repr(self.size):
+            raise SystemExit(f"{self.folder} holds a run of another size. Choose another folder.")
+        record.write_text(repr(self.size))
         sets = {"pool": POOL, "anchors": ANCHORS, "held_out": HELD_OUT}
         for name, seed in sets.items():
             if not (path := self.folder / f"{name}.jsonl").exists():
@@ -112,6 +116,7 @@ class Experiment:
             "anchors": "../anchors.jsonl",
             "output": name,
             "prompt": "{instruction}",
+            "actions": list(self.world.phrases),
             "seed": seed,
             "update": UPDATES[self.world.task]
             | {"steps": size.steps, "decay": True, "max_tokens": MAX_TOKENS, "at_once": 256},
@@ -172,7 +177,11 @@ class Experiment:
 
     def _policy(self, folder: str | Path) -> Policy:
         return Policy(
-            str(self.folder / folder), prompt="{instruction}", max_tokens=MAX_TOKENS, batch_size=256
+            str(self.folder / folder),
+            prompt="{instruction}",
+            actions=list(self.world.phrases),
+            max_tokens=MAX_TOKENS,
+            batch_size=256,
         )
 
     def _student(self, seed: int) -> DistillSettings:

@@ -1,4 +1,4 @@
-"""How a policy and a judge do on frames and episodes that no run has seen."""
+"""How a policy and a judge do on held-out frames and in fresh episodes."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -35,14 +35,18 @@ def judge_figures(
     formula = JudgeFolder.read(world.task).formula(world.task)
     scores = [
         [
-            (verdict.score, formula.sum_of_parts(simulator_label(world, situation.fields(reply))))
+            (verdict.score, formula.sum_of_parts(simulator_label(world, situation.fields(reply))), reply)
             for reply, verdict in some
         ]
         for situation, some in zip(situations, judged(judge, situations, replies), strict=True)
     ]
+    if any(score is None for some in scores for score, *_ in some):
+        raise RuntimeError("The judge could not score a held-out reply.")
+    # A reply with no action scores 0 by rule, which is no credit to the judge.
+    pairs = [(score, label) for some in scores for score, label, reply in some if reply.response]
     return {
-        "pearson": pearson(*zip(*(pair for some in scores for pair in some), strict=True)),
-        "any of 6": 100 * fmean(label for some in scores for _, label in some),
-        "best of 6": 100 * fmean(max(some, key=lambda pair: pair[0])[1] for some in scores),
-        "ceiling of 6": 100 * fmean(max(label for _, label in some) for some in scores),
+        "pearson": pearson(*zip(*pairs, strict=True)),
+        "any of 6": 100 * fmean(label for some in scores for _, label, _ in some),
+        "best of 6": 100 * fmean(max(some, key=lambda each: each[0])[1] for some in scores),
+        "ceiling of 6": 100 * fmean(max(label for _, label, _ in some) for some in scores),
     }

@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from io import BytesIO
 from itertools import count, islice
 from pathlib import Path
 from random import Random
@@ -100,9 +101,11 @@ def log(world: type[World], path: Path, rows: int, first_seed: int, *, for_tests
     """Writes a dataset of frames, and beside each frame its state.
 
     A pool has the scenarios in their natural shares, and the demonstrator's responses. A set for tests has
-    them in equal shares, every third frame, and the careful response as its `reference`.
+    equal shares of episodes, every third frame, and the careful response as its `reference`. Other seeds
+    often give the very same picture, so it leaves out any that is in an earlier set.
     """
     (folder := path.parent / path.stem).mkdir(parents=True, exist_ok=True)
+    earlier = {each.read_bytes() for each in path.parent.glob("*/*.png") if each.parent != folder}
 
     def frames() -> Iterator[dict[str, str]]:
         names, shares = zip(*world.scenarios.items(), strict=True)
@@ -112,9 +115,10 @@ def log(world: type[World], path: Path, rows: int, first_seed: int, *, for_tests
             episode = world(scenario, seed)
             for second in range(world.seconds):
                 response, action = episode.demonstrate(random)
-                if not for_tests or second % 3 == seed // len(names) % 3:
+                is_due = not for_tests or second % 3 == seed // len(names) % 3
+                if is_due and (picture := _png(episode.frame())) not in earlier:
                     name, state = f"{seed}-{second}", episode.state()
-                    episode.frame().save(folder / f"{name}.png")
+                    (folder / f"{name}.png").write_bytes(picture)
                     (folder / f"{name}.json").write_text(json.dumps(state))
                     row = {"id": name, "group": str(seed), "scenario": scenario, "task": world.task}
                     row |= {"instruction": world.instruction, "source": f"{folder.name}/{name}.png"}
@@ -126,6 +130,11 @@ def log(world: type[World], path: Path, rows: int, first_seed: int, *, for_tests
                     break
 
     path.write_text("".join(json.dumps(row) + "\n" for row in islice(frames(), rows)))
+
+
+def _png(frame: Image.Image) -> bytes:
+    frame.save(buffer := BytesIO(), "PNG")
+    return buffer.getvalue()
 
 
 def simulator_label(world: type[World], row: Mapping[str, Any]) -> dict[str, bool]:

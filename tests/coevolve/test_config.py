@@ -28,7 +28,7 @@ def no_loading(monkeypatch):
         ({"teaching": {"labels": ["gone.jsonl"]}}, "gone.jsonl"),
         ({"evaluator": "math:pi"}, "not a function"),
         ({"policy": "."}, "not a model folder"),
-        ({"device": "gpu"}, "Unknown device"),
+        ({"device": "cuda:1"}, "device.*'cpu', 'cuda'"),
     ],
 )
 def test_a_bad_setting_is_named_before_any_model_loads(configure, no_loading, tmp_path, changes, message):
@@ -57,6 +57,20 @@ def test_a_bad_row_is_named_before_any_model_loads(
     (tmp_path / "anchors.jsonl").write_text("\n".join(map(json.dumps, rows)))
     with pytest.raises(UsageError, match=message):
         Coevolution(configure(anchors="anchors.jsonl", evaluator=None))
+
+
+def test_anchors_that_are_in_the_pool_are_counted(configure, junction, tmp_path):
+    lights = [f"green{n}.png" for n in (0, 2, 60, 62, 64)]
+    rows = [{"instruction": "Cross.", "source": str(junction / name)} for name in lights]
+    (tmp_path / "anchors.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Coevolution(configure(anchors="anchors.jsonl"), (told := []).append)
+    assert told == ["2 of 5 anchors are also in the pool, and may be trained on."]
+
+
+def test_a_launcher_is_refused(configure, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(UsageError, match="one process"):
+        Coevolution(configure())
 
 
 def test_a_config_that_is_missing_or_not_toml(tmp_path):

@@ -1,11 +1,13 @@
 """Whole runs, through TRL, with a random policy of a real architecture."""
 
+import base64
 import json
 import sys
 
 import pytest
 import torch
 from browser import chromium, page  # noqa: F401
+from PIL import Image
 from reviewing import queue_of
 from safetensors.torch import load_file
 from scripted import ScriptedModel
@@ -14,6 +16,7 @@ from tiny_models import save_tiny_model
 from sightcheck import Judge
 from sightcheck.cli import main
 from sightcheck.coevolve import Coevolution, NeedsLabels, State, rounds
+from sightcheck.coevolve.situations import Reply, judged
 from sightcheck.coevolve.update import Learner
 from sightcheck.errors import UsageError
 from sightcheck.serve.review import LabelFile
@@ -91,6 +94,31 @@ def test_other_architectures_learn(configure, tmp_path, family, method):
     save_tiny_model(family, tmp_path / "start")
     Coevolution(configure(policy="start", update={"method": method, "steps": 1})).run()
     assert not torch.equal(weights(tmp_path / "out/policy"), weights(tmp_path / "start"))
+
+
+def test_a_reply_without_the_action_asked_for_scores_nothing(configure):
+    run = Coevolution(configure(prompt=None))
+    assert run.learner.policy.read("Red, so I stop. Action: halt") == Reply("Red, so I stop.", "halt")
+    strict = Coevolution(configure(actions=["stop"])).learner.policy
+    assert strict.read("Red, so I stop. Action: stop").action == "stop"
+    replies = [run.learner.policy.read("Red, so I stop."), strict.read("Red, so I stop. Action: halt")]
+    [verdicts] = judged(run.judge, run.pool[:1], [replies])
+    assert [verdict.score for _, verdict in verdicts] == [0, 0]
+
+
+@pytest.mark.slow
+def test_clips_and_embedded_frames_go_through_a_whole_run(configure, junction, tmp_path):
+    pool = rows(junction / "pool.jsonl")[:4]
+    for row in pool[:2]:
+        picture = base64.b64encode((junction / row["source"]).read_bytes()).decode()
+        row["source"] = f"data:image/png;base64,{picture}"
+    for row in pool[2:]:
+        frames = [Image.open(junction / name) for name in (row["source"], "red1.png", "green0.png")]
+        row["source"] = f"{row['id']}.gif"
+        frames[0].save(tmp_path / row["source"], save_all=True, append_images=frames[1:], duration=500)
+    (tmp_path / "pool.jsonl").write_text("\n".join(map(json.dumps, pool)))
+    state = Coevolution(configure(pool="pool.jsonl")).run()
+    assert (state.step, sum(state.selections[0].mix.values())) == (2, 4)
 
 
 def test_sft_learns_only_what_the_judge_keeps(configure, junction, tmp_path):

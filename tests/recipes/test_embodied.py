@@ -64,3 +64,5 @@ def test_the_quick_setting_runs_every_arm(name, tmp_path):
     assert all(f"| {arm} | 0 |" in table for arm in results)
     assert results["full loop"]["labels"] > results["fixed judge"]["labels"]
     assert (tmp_path / "seed-0/full-loop/report.html").exists()
+    pool, held = ({each.read_bytes() for each in tmp_path.glob(f"{n}/*.png")} for n in ("pool", "held_out"))
+    assert held and not pool & held

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -34,12 +34,11 @@ class JudgeChoice(Record):
     def _from_name(cls, value: object) -> object:
         return {"name": value} if isinstance(value, str) else value
 
-    def load(self, home: Path, folder: Path | None = None) -> Judge:
+    def load(self, home: Path, device: str | None, folder: Path | None = None) -> Judge:
         """`folder` is a later version of this judge."""
         named = self.name if self.name in built_in_names() else home / self.name
-        judge = Judge.load(
-            folder or named, model=self.model and local(self.model, home), base_url=self.base_url
-        )
+        model = self.model and local(self.model, home)
+        judge = Judge.load(folder or named, model=model, base_url=self.base_url, device=device)
         if judge.folder.task is None:
             raise UsageError(f"The judge {self.name} does not score responses. Use driving or navigation.")
         return judge
@@ -84,8 +83,11 @@ class Config(Record):
     anchors: str
     output: str
     prompt: str = PROMPT
+    actions: tuple[str, ...] = ()
+    """All that the policy may take. Without them, any words will do."""
     evaluator: str = anchor.DEFAULT
-    device: str | None = None
+    device: Literal["cpu", "cuda", "mps"] | None = None
+    """TRL takes the first GPU, so another is chosen with CUDA_VISIBLE_DEVICES."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     update: Update = Update()
     curriculum: Curriculum = Curriculum()
@@ -94,8 +96,8 @@ class Config(Record):
 
     def load_judge(self, home: Path) -> Judge:
         """The first judge, once it is known to fit the way it will be taught. No weights load."""
-        judge, teaching = self.judge.load(home), self.teaching
-        teacher = teaching.teacher.load(home) if teaching.teacher else judge
+        judge, teaching = self.judge.load(home, self.device), self.teaching
+        teacher = teaching.teacher.load(home, self.device) if teaching.teacher else judge
         if teacher.folder.task != judge.folder.task:
             raise UsageError(
                 f"The judge is for {judge.folder.task}, and its teacher for {teacher.folder.task}."

@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from sightcheck.coevolve.situations import Reply
+from sightcheck.coevolve.situations import ACTION, Reply
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.media import Sampling, load
 from sightcheck.models import weights
@@ -22,6 +22,7 @@ class Policy:
         name: str,
         *,
         prompt: str = PROMPT,
+        actions: Sequence[str] = (),
         max_tokens: int = 128,
         batch_size: int = 16,
         sampling: Sampling | None = None,
@@ -33,7 +34,7 @@ class Policy:
         # Small updates are lost in bfloat16 weights. On a GPU the trainer computes in it all the same.
         self.model = weights.load_pretrained(AutoModelForImageTextToText, name, self.device, "float32")
         self.processor = weights.load_processor(AutoProcessor, name)
-        self._prompt, self._sampling = prompt, sampling or Sampling()
+        self._prompt, self._actions, self._sampling = prompt, actions, sampling or Sampling()
         self.max_tokens, self.batch_size = max_tokens, batch_size
 
     def inputs(self, sample: Sample) -> dict[str, Any]:
@@ -47,6 +48,13 @@ class Policy:
         text = {"type": "text", "text": self._prompt.replace("{instruction}", sample.instruction)}
         content = [*({"type": "image"} for _ in images), text]
         return {"prompt": [{"role": "user", "content": content}], "images": images}
+
+    def read(self, completion: str) -> Reply:
+        """Without the action that was asked for it counts as empty, or dropping it would escape the match."""
+        reply = Reply.of(completion)
+        if self._actions:
+            return reply if reply.action in self._actions else Reply("")
+        return reply if reply.action or ACTION not in self._prompt else Reply("")
 
     def reply(self, samples: Sequence[Sample], count: int = 1, temperature: float = 0) -> list[list[Reply]]:
         """`count` replies to each sample. At temperature 0 there is one, the greedy one."""
@@ -78,7 +86,7 @@ class Policy:
                 )
             written = tokens[:, inputs["input_ids"].shape[1] :]
             texts += self.processor.batch_decode(written, skip_special_tokens=True)
-        return list(batched(map(Reply.of, texts), count))
+        return list(batched(map(self.read, texts), count))
 
     def save(self, folder: Path) -> None:
         """A whole model, for `from_pretrained`. An adapter is merged in, so this ends its training."""

@@ -37,7 +37,8 @@ def choose_queries(
     """
     contrasts = []
     for situation, some in zip(situations, rollouts, strict=True):
-        ranked = sorted((each for each in some if each[1].score is not None), key=lambda e: e[1].score or 0)
+        said = [(reply, verdict) for reply, verdict in some if reply.response and verdict.score is not None]
+        ranked = sorted(said, key=lambda each: each[1].score or 0)
         contrasts += [(situation, dict([ranked[-1], ranked[0]]))] if ranked else []
 
     def doubt(n: int) -> float:

@@ -1,6 +1,7 @@
 """The two loops. Each move is saved when it ends, and its randomness follows from where the run stands."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -44,16 +45,18 @@ class Coevolution:
         self.home, self._tell = path.parent.resolve(), tell
         self.output = self.home / config.output
         require_extra("trl")
+        if os.environ.get("WORLD_SIZE", "1") != "1":
+            raise UsageError("coevolve runs in one process. Start it without a launcher.")
         self.judge = config.load_judge(self.home)
         self.pool, self.anchors = (
             read_situations(self.home / name, self.judge.folder.task)
             for name in (config.pool, config.anchors)
         )
         is_function = ":" in config.evaluator and not (self.home / config.evaluator).is_dir()
-        check_anchors(self.anchors, self.pool, need_reference=not is_function)
+        if shared := check_anchors(self.anchors, self.pool, need_reference=not is_function):
+            tell(f"{shared} of {len(self.anchors)} anchors are also in the pool, and may be trained on.")
         self._policy = local(config.policy, self.home)
         self._policy_revision = weights.model_revision(self._policy)
-        weights.pick_device(config.device)
         self._labels = [self.home / name for name in config.teaching.labels]
         teaching.Batches.read(self._labels)
         self._labeller = config.teaching.labeller and function(config.teaching.labeller, self.home)
@@ -121,7 +124,10 @@ class Coevolution:
             drawn = self._draw(
                 math.ceil(settings.candidates * needed), weaknesses if settings.ranked else None
             )
-            own = judged(self.judge, drawn, [[s.own] if s.own and is_sft else [] for s in drawn])
+            read = self.learner.policy.read
+            own = judged(
+                self.judge, drawn, [[read(s.own.completion)] if s.own and is_sft else [] for s in drawn]
+            )
             found = zip(drawn, self._rollouts(drawn, settings.rollouts), own, strict=True)
             lessons = [lesson for each in found if (lesson := appraise(*each, weaknesses))]
             lessons = [each for each in lessons if not is_sft or each.quality >= settings.min_quality]
@@ -162,7 +168,9 @@ class Coevolution:
             self._tell(f"  {attempt.by}, {attempt.what}: {attempt.refusal or 'kept'}")
 
         role = "teacher" if settings.teacher else "judge"
-        judge = (settings.teacher or self.config.judge).load(self.home, state.latest(role, self.output))
+        judge = (settings.teacher or self.config.judge).load(
+            self.home, self.config.device, state.latest(role, self.output)
+        )
         if better := teaching.revise(judge, batches, self._reviser(), settings.revisions, tell):
             teaching.save_folder(better, folder / role)
             judge, made[role] = judge.with_folder(better), f"{folder.name}/{role}"
@@ -172,7 +180,7 @@ class Coevolution:
             drawn = self._draw(settings.teacher_labels, weaknesses=[])
             replies = self.learner.policy.reply([each.sample for each in drawn], temperature=1)
             fresh = [situation.fields(reply) for situation, [reply] in zip(drawn, replies, strict=True)]
-            students = teaching.students(judge, batches, fresh, settings.student, folder)
+            students = teaching.students(judge, batches, fresh, settings.student, folder, self.config.device)
             made["judge"] = teaching.replace_student(
                 self.judge, batches, islice(students, settings.students), tell
             )
@@ -218,6 +226,7 @@ class Coevolution:
         policy = Policy(
             self._policy,
             prompt=config.prompt,
+            actions=config.actions,
             max_tokens=config.update.max_tokens,
             batch_size=config.update.at_once,
             sampling=self.judge.sampling,
@@ -260,7 +269,11 @@ class Coevolution:
     def _load_judge(self) -> None:
         if folder := self.state.latest("judge", self.output):
             is_student = self.config.teaching.teacher is not None
-            self.judge = Judge.load(folder) if is_student else self.config.judge.load(self.home, folder)
+            self.judge = (
+                Judge.load(folder)
+                if is_student
+                else self.config.judge.load(self.home, self.config.device, folder)
+            )
 
     def _identity(self) -> dict[str, object]:
         free: Any = {"output": True, "device": True, "teaching": True, "update": {"steps", "at_once"}}

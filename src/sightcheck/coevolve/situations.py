@@ -103,7 +103,8 @@ def judged(
     return [[(r, verdicts[s, repr(r)]) for r in some] for s, some in zip(situations, replies, strict=True)]
 
 
-def check_anchors(anchors: Sequence[Situation], pool: Sequence[Situation], need_reference: bool) -> None:
+def check_anchors(anchors: Sequence[Situation], pool: Sequence[Situation], need_reference: bool) -> int:
+    """How many are also in the pool. A simulator may well draw one frame twice."""
     if len({anchor.group for anchor in anchors}) < MIN_GROUPS:
         raise UsageError(f"The boundary check needs anchors in {MIN_GROUPS} groups or more.")
     in_pool = {situation.row.group for situation in pool} - {None}
@@ -115,7 +116,7 @@ def check_anchors(anchors: Sequence[Situation], pool: Sequence[Situation], need_
             raise UsageError(
                 f"The group {anchor.group!r} is in both the anchors and the pool. Keep them apart."
             )
-    if {(a.frames, a.sample.instruction) for a in anchors} <= {
-        (s.frames, s.sample.instruction) for s in pool
-    }:
+    seen = {(situation.frames, situation.sample.instruction) for situation in pool}
+    if (shared := sum((a.frames, a.sample.instruction) in seen for a in anchors)) == len(anchors):
         raise UsageError("Every anchor is also in the pool, so it would be trained on. Keep them apart.")
+    return shared

@@ -95,6 +95,7 @@ def teach_student(
     unlabelled: Sequence[dict[str, Any]],
     settings: DistillSettings,
     output: Path,
+    device: str | None = None,
 ) -> Judge:
     """The labels take the teacher's place where there are any. It labels the rest."""
     held = {label.group for batch in batches.labels for label in batch if is_held(label)}
@@ -104,7 +105,8 @@ def teach_student(
     asked = {criterion.name for criterion in dimension_criteria(teacher)}
     if all(asked <= {rubric["criterion"] for rubric in row.get("rubrics") or ()} for row in rows):
         teacher = Judge(teacher.folder, cast(Model, _Spared()))
-    distill(teacher, lessons, output, settings.model_copy(update={"held_out": 0.0}))  # the gate has its own
+    whole = settings.model_copy(update={"held_out": 0.0})  # the gate has its own
+    distill(teacher, lessons, output, whole, device=device)
     return Judge.load(output)
 
 
@@ -114,6 +116,7 @@ def students(
     unlabelled: Sequence[dict[str, Any]],
     settings: DistillSettings,
     folder: Path,
+    device: str | None,
 ) -> Iterator[tuple[str, Judge]]:
     """One seed after another, each with its name inside the run's output."""
     for n in count(1):
@@ -121,7 +124,10 @@ def students(
         shutil.rmtree(
             output, ignore_errors=True
         )  # from before a crash, and the labels may have changed since
-        yield f"{folder.name}/{output.name}", teach_student(teacher, batches, unlabelled, seeded, output)
+        yield (
+            f"{folder.name}/{output.name}",
+            teach_student(teacher, batches, unlabelled, seeded, output, device),
+        )
 
 
 def replace_student(

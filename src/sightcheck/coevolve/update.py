@@ -90,7 +90,7 @@ class Learner:
             return self.policy.inputs(sample) | {"n": n, "instruction": sample.instruction}
 
         def render(completion: str, row: Mapping[str, Any]) -> Sample:
-            return lessons[row["n"]][0].answered(Reply.of(completion))
+            return lessons[row["n"]][0].answered(self.policy.read(completion))
 
         settings = self.settings
         arguments = self._arguments(len(lessons), settings.prompts * settings.rollouts, seed)
@@ -103,6 +103,7 @@ class Learner:
             beta=settings.kl,
             scale_rewards=settings.scale_rewards,
         )
+        config._n_gpu = min(config.n_gpu, 1)  # TRL refuses a process that sees several GPUs
         reward = TRLReward(_reward(judge), render)
         trainer = _private(GRPOTrainer)(
             reward_funcs=reward, args=config, **self._parts(len(lessons), columns)
@@ -120,6 +121,7 @@ class Learner:
             return self.policy.inputs(situation.sample) | {"completion": completion}
 
         config = SFTConfig(**self._arguments(len(lessons), self.settings.prompts, seed), max_length=None)
+        config._n_gpu = min(config.n_gpu, 1)
         return _private(SFTTrainer)(args=config, **self._parts(len(lessons), columns))
 
     def _arguments(self, lessons: int, sequences: int, seed: int) -> dict[str, Any]:
