@@ -1,6 +1,6 @@
 """How closely a student of the default judge follows it, and how much faster it is.
 
-    python benchmarks/distillation.py agreement DATA [--sees-source] [--side N]
+    python benchmarks/distillation.py agreement DATA [--sees-source] [--side N] [--imitate EXPERT]
     python benchmarks/distillation.py speed DATA STUDENT
 
 `agreement`: each fifth of the groups is scored by a student that was distilled on the other four.
@@ -28,10 +28,10 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-def agreement(data: Path, side: int = 224, sees_source: bool = False):
+def agreement(data: Path, side: int = 224, sees_source: bool = False, imitate: list[str] = ()):
     items, teacher = read_set(data.resolve()), Judge.load()
     groups, samples = [item.group for item in items], [item.sample for item in items]
-    settings = DistillSettings(side=side, sees_source=sees_source, held_out=0)
+    settings = DistillSettings(side=side, sees_source=sees_source, imitate=imitate or (), held_out=0)
     taught, own = score_all(teacher, samples), {}
     for train, held in metrics.folds(groups, 5):
         with tempfile.TemporaryDirectory() as folder:

@@ -19,6 +19,8 @@ class Design(Record):
     """Of the picture that SigLIP is shown. 0 leaves SigLIP out."""
     sees_source: bool = False
     """Whether SigLIP is also shown what was there before the edit."""
+    locates: bool = False
+    """Whether it crops to the edit as `damage` locates it, which runs SigLIP. Else to the largest change."""
     landmarks: int = Field(default=0, ge=0, le=1024)
     """How many directions in SigLIP's space it took from its teacher's probes."""
     heads: tuple[str, ...] = Field(default=(), max_length=4096)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sightcheck.experts import changes, embed, embed_caption, key_frames, locate
 from sightcheck.media import Frame, Media, Scene
 from sightcheck.media.change import VISIBLE, surround
-from sightcheck.student.design import FULL_SIDE, Design
+from sightcheck.student.design import Design
 from sightcheck.types import Rubric
 
 THUMBNAIL = 64
@@ -71,9 +71,9 @@ def _views(design: Design, scene: Scene) -> list[list[Media]]:
             views.append([scene.candidate.still(index)])
             continue
         source, change = changes(scene, index)[0]
-        if design.side == FULL_SIDE:
+        if design.locates:
             box = locate(scene, index).box
-        else:  # Telling the edit from other changes runs SigLIP at full size, which would undo the saving.
+        else:
             box = surround(change.regions[0].box, source.frames[0]) if change.regions else None
         views.append([scene.candidate.still(index, box), source.still(0, box)][: 1 + design.sees_source])
     return views

@@ -86,6 +86,7 @@ def _design(rows: Sequence[Labelled], settings: DistillSettings, landmarks: int)
     return Design(
         side=settings.side,
         sees_source=settings.sees_source,
+        locates="damage" not in settings.imitate,
         landmarks=landmarks,
         heads=tuple(sorted(set(heads))),
         offsets=tuple(sorted(set(offsets))),
