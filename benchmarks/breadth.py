@@ -4,6 +4,7 @@
 
 `--tiny` swaps the model for a tiny random one, which leaves the time of everything else. A command's time
 includes starting and loading. Python and HTTP are timed once loaded, and their peak is the highest so far.
+Linux never reports a command's peak below that of this script, which is about 150 MiB.
 """
 
 import argparse

@@ -29,13 +29,13 @@ def model_folder(name: str) -> Path:
             )
         return local
 
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    import huggingface_hub as hub  # lazy: a cached run never imports the slow half, which downloads
 
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = hub.try_to_load_from_cache(name, "config.json")
         if isinstance(config, str) and _is_whole(Path(config).parent):
             return Path(config).parent
-        folder = Path(snapshot_download(name, allow_patterns=_WANTED, ignore_patterns=_UNWANTED))
+        folder = Path(hub.snapshot_download(name, allow_patterns=_WANTED, ignore_patterns=_UNWANTED))
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         raise ModelUnavailableError(
             f"Cannot get the model {name} ({_first_line(error)}). Check the name and the network, "
