@@ -31,7 +31,7 @@ from sightcheck.train.distillation import DistillSettings
 ARMS = {
     "full loop": {},
     "fixed judge": {"teaching": {"rounds": 0}},
-    "random curriculum": {"curriculum": {"ranked": False}},
+    "random curriculum": {"curriculum": {"ranked": 0}},
     "labels up front": {"teaching": {"rounds": 0}},
 }
 ROUNDS = 3

@@ -117,8 +117,8 @@ def test_clips_and_embedded_frames_go_through_a_whole_run(configure, junction, t
         row["source"] = f"{row['id']}.gif"
         frames[0].save(tmp_path / row["source"], save_all=True, append_images=frames[1:], duration=500)
     (tmp_path / "pool.jsonl").write_text("\n".join(map(json.dumps, pool)))
-    state = Coevolution(configure(pool="pool.jsonl")).run()
-    assert (state.step, sum(state.selections[0].mix.values())) == (2, 4)
+    state = Coevolution(configure(pool="pool.jsonl", update={"prompts": 4})).run()  # each row comes twice
+    assert (state.step, sum(state.selections[0].mix.values())) == (2, 8)
 
 
 def test_sft_learns_only_what_the_judge_keeps(configure, junction, tmp_path):
@@ -164,7 +164,7 @@ def test_it_pauses_for_a_person_and_goes_on_after_review(configure, tmp_path, mo
         Judge.load(folder / "judge").folder.handbook("driving").find("Safety").question
         == "Is the light green?"
     )
-    assert [(w.scenario, w.dimension) for w in state.checks[-1].weaknesses] == [("red", "safe")]
+    assert [(check.step, check.round) for check in state.checks] == [(0, 0), (1, 0), (1, 1), (2, 1)]
 
 
 def test_the_revised_teacher_teaches_a_student(configure, junction, tmp_path, monkeypatch, page):  # noqa: F811

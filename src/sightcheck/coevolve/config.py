@@ -45,8 +45,8 @@ class JudgeChoice(Record):
 
 
 class Curriculum(Record):
-    ranked: bool = True
-    """False draws rows at random."""
+    ranked: Probability = 0.5
+    """The share of rows. The rest are random, since on hard rows alone a policy unlearns the easy."""
     every: int = Field(default=4, ge=1)
     """Checks from one selection to the next. A new judge also starts one."""
     candidates: float = Field(default=3, ge=1)

@@ -117,41 +117,39 @@ class Coevolution:
     def _select(self) -> None:
         state, settings, update = self.state, self.config.curriculum, self.config.update
         steps = min(settings.every * self.config.boundary.every, update.steps - state.step)
-        needed, is_sft = steps * update.prompts, update.method == "sft"
-        rows: list[dict[str, Any]] = []
-        if settings.ranked or is_sft:
-            weaknesses = state.checks[-1].weaknesses
-            drawn = self._draw(
-                math.ceil(settings.candidates * needed), weaknesses if settings.ranked else None
-            )
-            read = self.learner.policy.read
-            own = judged(
-                self.judge, drawn, [[read(s.own.completion)] if s.own and is_sft else [] for s in drawn]
-            )
-            found = zip(drawn, self._rollouts(drawn, settings.rollouts), own, strict=True)
-            lessons = [lesson for each in found if (lesson := appraise(*each, weaknesses))]
-            lessons = [each for each in lessons if not is_sft or each.quality >= settings.min_quality]
-            if not lessons:
-                raise UsageError("No reply scores curriculum.min_quality, so there is nothing to learn from.")
-            if settings.ranked:
-                lessons = rank(lessons)
-            rows = [e.situation.fields(e.target) | {"priority": e.priority} for e in lessons[:needed]]
-            self._random.shuffle(rows)
-        else:
-            rows = [situation.fields(Reply("")) for situation in self._draw(needed)]
+        needed = steps * update.prompts
+        ranked = round(settings.ranked * needed)
+        rows = [*self._lessons(ranked, state.checks[-1].weaknesses), *self._lessons(needed - ranked)]
+        if not rows:
+            raise UsageError("No reply scores curriculum.min_quality, so there is nothing to learn from.")
+        self._random.shuffle(rows)
         write_rows(self._curriculum(state.step), rows)
         scenarios = {situation.row.id: situation.scenario for situation in self.pool}
         mix = Counter(scenarios[row["id"]] for row in rows)
         selection = Selection(step=state.step, round=len(state.rounds), steps=steps, mix=mix)
         self._record(selections=[*state.selections, selection])
 
+    def _lessons(self, count: int, weaknesses: Sequence[Weakness] | None = None) -> list[dict[str, Any]]:
+        """Rows with their targets: ranked against these weaknesses, or else at random."""
+        settings, is_sft = self.config.curriculum, self.config.update.method == "sft"
+        if not count or (weaknesses is None and not is_sft):
+            return [situation.fields(Reply("")) for situation in self._draw(count)]
+        drawn, read = self._draw(math.ceil(settings.candidates * count), weaknesses), self.learner.policy.read
+        own = judged(self.judge, drawn, [[read(s.own.completion)] if s.own and is_sft else [] for s in drawn])
+        found = zip(drawn, self._rollouts(drawn, settings.rollouts), own, strict=True)
+        lessons = [lesson for each in found if (lesson := appraise(*each, weaknesses or ()))]
+        lessons = [each for each in lessons if not is_sft or each.quality >= settings.min_quality]
+        chosen = (lessons if weaknesses is None else rank(lessons))[:count]
+        return [each.situation.fields(each.target) | {"priority": each.priority} for each in chosen]
+
     def _train(self) -> None:
         state, update, selection = self.state, self.config.update, self.state.selections[-1]
         end = min(state.step + self.config.boundary.every, selection.step + selection.steps, update.steps)
-        rows, pool = list(Dataset(self._curriculum(selection.step))), {s.row.id: s for s in self.pool}
+        rows = list(Dataset(self._curriculum(selection.step), {"id": ""}))  # a row may have been drawn twice
+        pool = {situation.row.id: situation for situation in self.pool}
         places = range(*((step - selection.step) * update.prompts for step in (state.step, end)))
         chosen = (rows[n % len(rows)] for n in places)
-        lessons = [(pool[row.id], Reply(row.response, row.get("action"))) for row in chosen]
+        lessons = [(pool[row.fields["id"]], Reply(row.response, row.get("action"))) for row in chosen]
         self.learner.train(lessons, self.judge, state.step, self._random.getrandbits(31))
         self._record(step=end)
         self.learner.save(self._checkpoint)

@@ -1,9 +1,9 @@
-"""The judge loop, from labels on: revise the text, then distil a student. One gate decides on both."""
+"""The judge loop, from labels on: revise the text, then distil a student. A gate decides on each."""
 
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
@@ -139,7 +139,10 @@ def replace_student(
     def version(judge: Judge) -> Version:
         return Version(judge.folder, lambda _, labels: scores.by(judge, labels, "Scoring"))
 
-    search = Search(version(old), replace(batches.gate, train=()), tell)
+    # A student is trained afresh, so on one small batch or another it is always a little worse by chance.
+    gate = batches.gate
+    held = [*gate.validation, *(label for batch in gate.earlier.values() for label in batch)]
+    search = Search(version(old), Gate((), gate.validation, {"all held-out labels": held}), tell)
     for name, student in rivals:
         proposal = Proposal("student", name, version(student))
         if not search.run(lambda _, only=proposal: iter([only])).attempts[-1].refusal:  # type: ignore[misc]

@@ -45,7 +45,8 @@ class Learner:
     def __init__(self, policy: Policy, settings: Update, folder: Path, seed: int) -> None:
         import torch
 
-        self.policy, self.settings, self._folder = policy, settings, folder
+        self.policy: Policy = policy
+        self.settings, self._folder = settings, folder
         if rank := settings.lora_rank:
             from peft import LoraConfig, get_peft_model
 
