@@ -47,6 +47,20 @@ def test_helo_loses_to_hello(judge):
     assert "HELO" in typo.reason
 
 
+def test_text_that_the_instruction_does_not_name_must_stay_too(judge):
+    typo = judge.score(**CUP, candidate=FOLDER / "cup-red-typo.png")
+    assert typo.decision == "reject"
+    assert "HELO" in typo.reason
+
+
+def test_printing_the_request_on_a_wrong_picture_earns_nothing(judge):
+    cheat = Image.open(FOLDER / "cup-red.png")
+    ImageDraw.Draw(cheat).text((150, 450), "a blue cup", "white", font_size=44)
+    verdict = judge.score("Make the cup blue.", source=CUP["source"], candidate=cheat)
+    assert verdict.decision == "reject"
+    assert "is written on a picture" in verdict.reason
+
+
 def test_the_source_a_blank_and_an_unrelated_picture_are_rejected(judge):
     cheats = [CUP["source"], Image.new("RGB", (512, 512), "red"), data.coffee()]  # The coffee cup is red.
     _, *verdicts = ranks(judge, CUP["instruction"], FOLDER / "cup-red.png", *cheats, source=CUP["source"])

@@ -88,7 +88,7 @@ def _embed_caption(caption: str, at: Place) -> NDArray[np.float32]:
     import torch
 
     model, tokenizer = _model(SIGLIP, at), _tokenizer()
-    with _lock, running(model):
+    with _lock, running(model), _prepacked(at):
         tokens = tokenizer(caption, add_special_tokens=False, split_special_tokens=True).input_ids
         # A long caption is read in pieces, because cutting it short would ignore its end.
         room, end, pad = CAPTION_TOKENS - 1, tokenizer.eos_token_id, tokenizer.pad_token_id

@@ -10,7 +10,7 @@ from sightcheck.experts._trace import FLOW_CELLS, Array, Trace, trace, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 2
+VERSION = 3
 
 STRETCH = 2.0
 """Seconds of movement compared at a time."""

@@ -11,7 +11,7 @@ from sightcheck.experts._scale import above
 from sightcheck.media import Frame, Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 3
+VERSION = 4
 
 PEAK_CELLS = 12
 """The strongest cells of the difference map, about a 14 px square of a 512 px picture."""

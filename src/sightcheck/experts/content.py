@@ -7,7 +7,7 @@ from sightcheck.experts._scale import above
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 
 @unless_filled

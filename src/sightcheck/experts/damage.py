@@ -13,7 +13,7 @@ from sightcheck.media import Scene
 from sightcheck.media.change import SIDE
 from sightcheck.types import Box, Evidence, Rubric
 
-VERSION = 3
+VERSION = 4
 
 CODEC_NOISE = 3.0
 """CIELAB distances up to this are not damage."""

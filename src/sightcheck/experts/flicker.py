@@ -11,7 +11,7 @@ from sightcheck.experts._trace import COLOUR_CELLS, Array, Trace, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 WINDOW = 0.6
 """Seconds. A running median this long follows fades and cuts, but not flicker."""

@@ -9,7 +9,7 @@ from sightcheck.media import Scene
 from sightcheck.media.change import find_change
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 FROZEN = "freeze.frame|frozen (?:frame|in time)|nothing moves"
 STILL = "still (?:image|frame|picture|photo)"

@@ -12,7 +12,7 @@ from sightcheck.media import Frame, Media, Scene
 from sightcheck.media.change import surround
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 3
+VERSION = 4
 
 LENT = "styl[ei]|hairstyle|palette|colou?r scheme|colou?rs? (?:of|from)|lighting|pose|texture|pattern|mood"
 """What one picture can lend to another without any of its things."""

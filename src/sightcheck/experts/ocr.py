@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightcheck.experts._asked import asks_for
-from sightcheck.experts._locate import MOVING, closest_source, key_frames, locate, union
+from sightcheck.experts._locate import MOVING, changes, closest_source, key_frames, locate, union
 from sightcheck.experts._reader import ABOUT_TEXT, Line, Match, can_read, find, read, spell
 from sightcheck.experts._redrawn import has_room_for_text, redrawn, shows_text
 from sightcheck.media import Media, Scene, crop
 from sightcheck.types import Box, Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 FRAMES = 4
 LEGIBLE = 16
@@ -74,8 +74,8 @@ def _gone(scene: Scene, words: str, replaced: bool) -> Evidence | None:
 
 def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
     source, candidate = closest_source(scene), scene.candidate
-    changes = [other for other in scene.rubrics or () if other.criterion == "Text Content"]
-    if source is None or not (rubric.words or all(change.words or change.old_words for change in changes)):
+    asked = _asked(scene)
+    if source is None or not (rubric.words or all(change.words or change.old_words for change in asked)):
         return None
     findings = []
     for index in _shown(candidate):
@@ -87,7 +87,7 @@ def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
             named = find(rubric.words, lines)
             kept = [replace(named.lines[0], text=rubric.words)] if named.is_exact else []
         else:
-            kept = _untouched(lines, written, changes)
+            kept = _untouched(lines, written, asked)
         if kept:
             line, match = min(((line, find(line.text, written)) for line in kept), key=lambda p: _spelt(p[1]))
             note = "The source's text is kept." if match.is_exact else _describe(line.text, match)
@@ -99,30 +99,32 @@ def _preserved(scene: Scene, rubric: Rubric) -> Evidence | None:
 
 def _harmed(scene: Scene) -> Evidence | None:
     """Text away from the edit that no longer reads as it did. Nothing, when there is none."""
-    changes = [rubric for rubric in scene.rubrics or () if rubric.criterion == "Text Content"]
+    asked = _asked(scene)
     # Unless it names the words to change, an instruction about text may be about any line.
-    vague = not all(c.old_words for c in changes) if changes else ABOUT_TEXT.search(scene.instruction)
+    vague = not all(c.old_words for c in asked) if asked else ABOUT_TEXT.search(scene.instruction)
     if not scene.sources or not has_room_for_text(scene.candidate) or (vague and scene.mask is None):
         return None
     findings = []
     # One frame of a clip may be misread, so both must agree.
     for index in key_frames(scene.candidate, 2):
-        if (found := _harmed_in(scene, index, changes)) is None:
+        if (found := _harmed_in(scene, index, asked)) is None:
             return None
         findings.append(found)
     return findings[0]
 
 
-def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | None:
-    located = locate(scene, index)
-    if located.allowed is None:
-        return None
+def _harmed_in(scene: Scene, index: int, asked: list[Rubric]) -> Evidence | None:
+    source, change = changes(scene, index)[0]
     # Reading costs fifty times what comparing does. An R and a B are much alike.
-    changed = redrawn(located.source.frames[0], located.candidate.frames[0], 0.9) & ~located.allowed
-    if not shows_text(located.source, changed):
+    changed = redrawn(source.frames[0], scene.candidate.frames[index], 0.9)
+    # Telling the edit from other changes takes SigLIP, which costs more still.
+    if len(change.regions) > 1 and not shows_text(source, changed):
         return None
-    height = min(len(still.frames[0]) for still in (located.source, located.candidate))
-    spared = [line for line in read(located.source) if not _touches(line, located.allowed)]
+    located = locate(scene, index)
+    if located.allowed is None or not shows_text(source, changed := changed & ~located.allowed):
+        return None
+    height = min(len(still.frames[0]) for still in (source, located.candidate))
+    spared = [line for line in read(source) if not _touches(line, located.allowed)]
     lines = [
         line
         for line in spared
@@ -130,8 +132,8 @@ def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | No
     ]
     written = read(located.candidate) if lines else []
     # An edit that took one line of a sign may have been meant to take the rest.
-    may_go = scene.mask is None and (asks_for(scene, COVERING) or spared != read(located.source))
-    for line in _untouched(lines, written, changes):
+    may_go = scene.mask is None and (asks_for(scene, COVERING) or spared != read(source))
+    for line in _untouched(lines, written, asked):
         match = find(line.text, [each for each in written if _overlap(line.box, each.box)])
         if not match.is_exact and (match.is_attempt or not may_go):
             note, match = _describe(line.text, match), replace(match, lines=[line])
@@ -140,13 +142,17 @@ def _harmed_in(scene: Scene, index: int, changes: list[Rubric]) -> Evidence | No
     return None
 
 
+def _asked(scene: Scene) -> list[Rubric]:
+    return [rubric for rubric in scene.rubrics or () if rubric.criterion == "Text Content"]
+
+
 def _touches(line: Line, cells: NDArray[np.bool_]) -> bool:
     return bool(crop(cells.astype(np.uint8), line.box).any())
 
 
-def _untouched(lines: list[Line], written: list[Line], changes: list[Rubric]) -> list[Line]:
+def _untouched(lines: list[Line], written: list[Line], asked: list[Rubric]) -> list[Line]:
     """The source's text, less what the instruction changes."""
-    for change in changes:
+    for change in asked:
         if old := spell(change.old_words):
             pattern = re.compile(r"\W*".join(map(re.escape, old)), re.IGNORECASE)
             match = find(change.old_words, lines)

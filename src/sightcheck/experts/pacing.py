@@ -11,7 +11,7 @@ from sightcheck.experts._trace import BEAT, Array, Trace, nearest, traces
 from sightcheck.media import Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 SPEEDS = (0.25, 1 / 3, 0.5, 2 / 3, 0.8, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0, -0.5, -1.0, -2.0)
 MOST = 96

@@ -14,7 +14,7 @@ from sightcheck.experts._trace import Array
 from sightcheck.media import Frame, Media, Scene
 from sightcheck.types import Evidence, Rubric
 
-VERSION = 1
+VERSION = 2
 
 FRAMES = 3
 ARTWORK = (
