@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ from pydantic import Field, ValidationError
 from sightcheck.errors import MediaError, SampleError
 from sightcheck.responses import action_text
 from sightcheck.types import MediaInput, Record, Sample
+
+T = TypeVar("T")
+Many = Annotated[list[T], Field(fail_fast=True)]
+"""Checking stops at the first bad item, since an error for each takes a thousand times the request's size."""
 
 
 class Array(Record):
@@ -39,7 +43,7 @@ class Raw(Record):
     """The arguments of `Pixels`. In a list of frames, bytes are a picture file."""
 
     kind: Literal["raw"] = "raw"
-    data: Array | list[Array | bytes]
+    data: Array | Many[Array | bytes]
     layout: str | None = None
     value_range: tuple[float, float] | None = None
     fps: float | None = None

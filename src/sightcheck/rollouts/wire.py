@@ -1,12 +1,12 @@
 """A reward request as MessagePack: data only, and each of its media once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Annotated
 
 import msgpack
 from pydantic import Field
 
-from sightcheck.rollouts.portable import Portable
+from sightcheck.rollouts.portable import Many, Portable
 from sightcheck.types import Record, Rubric, Sample, Task
 
 CONTENT_TYPE = "application/msgpack"
@@ -14,6 +14,8 @@ TOKEN_VARIABLE = "SIGHTCHECK_TOKEN"
 MAX_SAMPLES = 256
 """In one request."""
 MAX_RUBRICS = 256
+MAX_VALUES = 4_000_000
+"""A byte of MessagePack can become seventy in memory."""
 
 Index = Annotated[int, Field(ge=0)]
 
@@ -23,18 +25,18 @@ class _Sample(Record):
 
     instruction: str
     candidate: Index | None
-    sources: list[Index] = []
-    references: list[Index] = []
+    sources: Many[Index] = []
+    references: Many[Index] = []
     mask: Index | None = None
     task: Task | None = None
-    rubrics: Annotated[list[Rubric], Field(max_length=MAX_RUBRICS)] | None = None
+    rubrics: Annotated[Many[Rubric], Field(max_length=MAX_RUBRICS)] | None = None
     response: str | None = None
     action: str | None = None
 
 
 class _Request(Record):
-    media: list[Annotated[Portable, Field(discriminator="kind")]]
-    samples: Annotated[list[_Sample], Field(max_length=MAX_SAMPLES)]
+    media: Many[Annotated[Portable, Field(discriminator="kind")]]
+    samples: Annotated[Many[_Sample], Field(max_length=MAX_SAMPLES)]
     weights: dict[str, float] = {}
 
 
@@ -65,7 +67,16 @@ def pack(samples: Sequence[Sample], weights: Mapping[str, float]) -> bytes:
 
 def unpack(body: bytes) -> tuple[list[Sample], dict[str, float]]:
     """Samples with portable media, and weights. Raises ValueError for anything else."""
-    request = _Request.model_validate(msgpack.unpackb(body))
+    values = 0
+
+    def counted(items: Sized) -> Sized:
+        nonlocal values
+        if (values := values + 1 + len(items)) > MAX_VALUES:
+            raise ValueError(f"it holds over {MAX_VALUES:,} values")
+        return items
+
+    limits = {"max_array_len": MAX_VALUES, "max_map_len": MAX_RUBRICS}
+    request = _Request.model_validate(msgpack.unpackb(body, list_hook=counted, object_hook=counted, **limits))
 
     def media(index: int | None) -> Portable | None:
         if index is not None and index >= len(request.media):

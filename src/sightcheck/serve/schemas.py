@@ -9,7 +9,7 @@ from fastapi import HTTPException
 from pydantic import Base64Bytes, BaseModel, Field, ValidationInfo, field_validator, model_validator
 
 from sightcheck.media.inputs import URL
-from sightcheck.rollouts.portable import Raw
+from sightcheck.rollouts.portable import Many, Raw
 from sightcheck.rollouts.wire import MAX_RUBRICS, MAX_SAMPLES
 from sightcheck.types import MediaInput, Record, Rubric, Sample, Task, Verdict
 
@@ -22,13 +22,13 @@ class ScoreRow(BaseModel):
 
     instruction: Text
     response: Annotated[str | None, Field(description="Text to judge, in place of a candidate.")] = None
-    action: str | list[float] | dict[str, list[float]] | None = None
+    action: str | Many[float] | dict[str, Many[float]] | None = None
     candidate: Annotated[Medium | None, Field(validate_default=True)] = None
-    source: Medium | list[Medium] | None = None
-    references: Medium | list[Medium] | None = None
+    source: Medium | Many[Medium] | None = None
+    references: Medium | Many[Medium] | None = None
     mask: Medium | None = None
     task: Task | None = None
-    rubrics: Annotated[list[Rubric | Text], Field(max_length=MAX_RUBRICS)] | None = None
+    rubrics: Annotated[Many[Rubric | Text], Field(max_length=MAX_RUBRICS)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -55,7 +55,7 @@ class ScoreRow(BaseModel):
 
 
 class ScoreRequest(Record):
-    samples: Annotated[list[ScoreRow], Field(max_length=MAX_SAMPLES)]
+    samples: Annotated[Many[ScoreRow], Field(max_length=MAX_SAMPLES)]
     weights: Annotated[dict[Text, float], Field(description="By category, in place of the judge's.")] = {}
 
 
@@ -68,10 +68,10 @@ class ComputeRequest(BaseModel):
     """Flow-Factory's request: parallel lists, in which each picture or frame is a file in bare base64."""
 
     prompt: Annotated[list[Text], Field(max_length=MAX_SAMPLES)]
-    image: list[Base64Bytes] | None = None
-    video: list[list[Base64Bytes]] | None = None
-    condition_images: list[list[Base64Bytes]] | None = None
-    condition_videos: list[list[list[Base64Bytes]]] | None = None
+    image: Many[Base64Bytes] | None = None
+    video: Many[Many[Base64Bytes]] | None = None
+    condition_images: Many[Many[Base64Bytes]] | None = None
+    condition_videos: Many[Many[Many[Base64Bytes]]] | None = None
 
     @model_validator(mode="after")
     def _parallel(self) -> Self:
