@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recipes.flow_editor.experiment import QUICK, Sizes, log, run
 from recipes.flow_editor.report import report
+from sightcheck.coevolve.state import write_whole
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -22,13 +23,12 @@ def main(arguments: list[str] | None = None) -> None:
     sizes, record = QUICK if options.quick else Sizes(), options.folder / "sizes.json"
     if record.exists() and json.loads(record.read_text()) != asdict(sizes):
         parser.error(f"{options.folder} holds a run of other sizes. Name a new folder.")
-    options.folder.mkdir(parents=True, exist_ok=True)
-    record.write_text(json.dumps(asdict(sizes)))
+    write_whole(record, json.dumps(asdict(sizes)))
 
     folders = {seed: options.folder / f"seed-{seed}" for seed in options.seeds}
     for seed, folder in folders.items():
         run(folder, seed, sizes)
-    print(report(folders, options.folder / "curve.png"))
+    print(report(folders, sizes, options.folder / "curve.png"))
 
 
 if __name__ == "__main__":

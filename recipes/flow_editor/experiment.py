@@ -16,8 +16,9 @@ from safetensors.torch import load_model, save_model
 from recipes.flow_editor.editor import Editor, pretrain
 from recipes.flow_editor.grpo import tune
 from recipes.flow_editor.judges import TEACHER, ranking, write_pool
-from recipes.flow_editor.scenes import PARTS, Scenes
+from recipes.flow_editor.scenes import Scenes
 from sightcheck import Judge
+from sightcheck.coevolve.state import write_whole
 from sightcheck.rewards import Reward
 from sightcheck.rewards.flow_grpo import FlowGRPOReward
 from sightcheck.train import DistillSettings, distill
@@ -33,9 +34,9 @@ log = logging.getLogger("flow_editor")
 @dataclass(frozen=True)
 class Sizes:
     pretraining_steps: int = 2400
-    pool: int = 1000
+    pool: int = 500
     epochs: int = 20
-    ranking_groups: int = 16
+    ranking_groups: int = 12
     iterations: int = 80
     measure_every: int = 10
     held_out: int = 500
@@ -57,18 +58,22 @@ def run(folder: Path, seed: int, sizes: Sizes) -> None:
             )
             for name, judge in {"teacher": TEACHER, "student": student}.items()
         }
-        path.write_text(json.dumps(counts))
+        write_whole(path, json.dumps(counts))
 
     for weight in WEIGHTS:
         if not (path := curve_path(folder, weight)).exists():
             log.info("Seed %d: tuning with a preservation weight of %g", seed, weight)
             curve = learning_curve(tuned := copy.deepcopy(editor), student, weight, seed, sizes)
-            save_model(tuned, str(path.with_suffix(".safetensors")))
-            path.write_text(json.dumps(curve))
+            save_model(tuned, str(editor_path(folder, weight)))
+            write_whole(path, json.dumps(curve))
 
 
 def curve_path(folder: Path, weight: float) -> Path:
     return folder / f"weight-{weight:g}.json"
+
+
+def editor_path(folder: Path, weight: float | None = None) -> Path:
+    return folder / ("pretrained.safetensors" if weight is None else f"weight-{weight:g}.safetensors")
 
 
 def stream(seed: int, name: str) -> torch.Generator:
@@ -78,13 +83,14 @@ def stream(seed: int, name: str) -> torch.Generator:
 
 def pretrained(folder: Path, seed: int, sizes: Sizes) -> Editor:
     torch.manual_seed(seed)
-    editor, path = Editor(), folder / "pretrained.safetensors"
+    editor, path = Editor(), editor_path(folder)
     if path.exists():
         load_model(editor, path)
     else:
         log.info("Seed %d: pretraining", seed)
         pretrain(editor, sizes.pretraining_steps, stream(seed, "pretraining"))
-        save_model(editor, str(path))
+        save_model(editor, str(draft := path.with_suffix(".part")))
+        draft.replace(path)
     return editor
 
 
@@ -113,11 +119,13 @@ def learning_curve(
     return curve
 
 
-def measure(editor: Editor, seed: int, sizes: Sizes) -> dict[str, float]:
-    """Always on the same held-out scenes and noise, with the ordinary sampler."""
+def held_out_edits(editor: Editor, seed: int, sizes: Sizes) -> tuple[Scenes, torch.Tensor]:
+    """Always the same scenes and noise, with the ordinary sampler."""
     random = stream(seed, "held-out")
     scenes = Scenes.draw(sizes.held_out, random)
-    edits = editor.edit(scenes.sources, scenes.words, random)
-    shares = {name: right.float().mean().item() for name, right in scenes.measure(edits).items()}
-    errors = scenes.errors(edits).median(dim=0).values.tolist()
-    return shares | {f"{part} error": error for part, error in zip(PARTS, errors, strict=True)}
+    return scenes, editor.edit(scenes.sources, scenes.words, random)
+
+
+def measure(editor: Editor, seed: int, sizes: Sizes) -> dict[str, float]:
+    scenes, edits = held_out_edits(editor, seed, sizes)
+    return {name: right.float().mean().item() for name, right in scenes.measure(edits).items()}

@@ -1,6 +1,5 @@
 """The student that gives the rewards, and how well a judge ranks rivals."""
 
-import json
 from pathlib import Path
 
 import torch
@@ -10,6 +9,7 @@ from torchvision.transforms.functional import to_pil_image
 from recipes.flow_editor.editor import Editor
 from recipes.flow_editor.grpo import RIVALS, RewardFunction, roll_out, score
 from recipes.flow_editor.scenes import COLOURS, Scenes, instruction
+from sightcheck.coevolve.state import write_rows
 
 TEACHER = Path(__file__).parent / "teacher"
 
@@ -28,7 +28,7 @@ def write_pool(path: Path, editor: Editor, count: int, random: torch.Generator) 
         to_pil_image(source).save(path.parent / media["source"])
         to_pil_image(edit).save(path.parent / media["candidate"])
         rows += [{"instruction": instruction(shape, colour), **media} for colour in range(len(COLOURS))]
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_rows(path, rows)
 
 
 def ranking(

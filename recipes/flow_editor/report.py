@@ -7,18 +7,20 @@ from pathlib import Path
 from statistics import fmean
 
 from matplotlib.figure import Figure
+from safetensors.torch import load_model
 
-from recipes.flow_editor.experiment import WEIGHTS, curve_path
-from recipes.flow_editor.scenes import PARTS
+from recipes.flow_editor.editor import Editor
+from recipes.flow_editor.experiment import WEIGHTS, Sizes, curve_path, editor_path, held_out_edits
 
 SHARES = {"success": "True success", "followed": "Named shape right", "preserved": "The rest preserved"}
-ERRORS = [f"{part} error" for part in PARTS]
+OTHER_TOLERANCES = (0.1, 0.19)
+"""The first shows an exaggerated colour. The second is just short of halfway to another paint."""
 
 Curves = Mapping[tuple[float, int], list[dict[str, float]]]
 """By weight and seed."""
 
 
-def report(folders: Mapping[int, Path], picture: Path) -> str:
+def report(folders: Mapping[int, Path], sizes: Sizes, picture: Path) -> str:
     curves = {
         (weight, seed): [
             row for row in json.loads(curve_path(folder, weight).read_text()) if "success" in row
@@ -27,7 +29,7 @@ def report(folders: Mapping[int, Path], picture: Path) -> str:
         for seed, folder in folders.items()
     }
     draw(curves, picture)
-    lines = [table(curves, list(folders)), ""]
+    lines = [table(folders, sizes), ""]
     for seed, folder in folders.items():
         for judge, counts in json.loads((folder / "ranking.json").read_text()).items():
             share = "{right} of {pairs} pairs of rivals".format(**counts)
@@ -35,17 +37,24 @@ def report(folders: Mapping[int, Path], picture: Path) -> str:
     return "\n".join(lines)
 
 
-def table(curves: Curves, seeds: list[int]) -> str:
+def table(folders: Mapping[int, Path], sizes: Sizes) -> str:
     """The mean over seeds, then each seed's share."""
-    editors = {"Pretrained": [curves[WEIGHTS[0], seed][0] for seed in seeds]}
-    editors |= {f"Tuned, weight {w:g}": [curves[w, seed][-1] for seed in seeds] for w in WEIGHTS}
-    rows = [["Editor", *SHARES.values(), *map(str.capitalize, ERRORS)]]
+    rows = [["Editor", *SHARES.values(), *(f"Success within {limit}" for limit in OTHER_TOLERANCES)]]
     rows.append(["---"] * len(rows[0]))
-    for name, runs in editors.items():
-        shares = ([100 * run[key] for run in runs] for key in SHARES)
-        cells = [f"{fmean(each):.1f}% ({', '.join(f'{one:.1f}' for one in each)})" for each in shares]
-        rows.append([name, *cells, *(f"{fmean(run[key] for run in runs):.3f}" for key in ERRORS)])
+    for weight in (None, *WEIGHTS):
+        runs = [percentages(editor_path(folder, weight), seed, sizes) for seed, folder in folders.items()]
+        columns = zip(*runs, strict=True)
+        cells = [f"{fmean(each):.1f} ({', '.join(f'{one:.1f}' for one in each)})" for each in columns]
+        rows.append(["Pretrained" if weight is None else f"Tuned, weight {weight:g}", *cells])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def percentages(path: Path, seed: int, sizes: Sizes) -> list[float]:
+    load_model(editor := Editor(), path)
+    scenes, edits = held_out_edits(editor, seed, sizes)
+    measured, worst = scenes.measure(edits), scenes.errors(edits).amax(dim=1)
+    right = [*(measured[key] for key in SHARES), *(worst < limit for limit in OTHER_TOLERANCES)]
+    return [100 * each.float().mean().item() for each in right]
 
 
 def draw(curves: Curves, picture: Path) -> None:
@@ -60,5 +69,5 @@ def draw(curves: Curves, picture: Path) -> None:
         panel.set(title=title, xlabel="Iteration", ylim=(0, 101))
         panel.grid(alpha=0.3)
     panels[0].set_ylabel("% of held-out scenes")
-    panels[-1].legend(loc="lower right")
+    figure.legend(handles=panels[0].lines, loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(picture, dpi=90)

@@ -12,7 +12,6 @@ PAINTS = torch.tensor(list(COLOURS.values())) / 255
 
 IGNORED, WRONG_COLOUR, DISTURBED = 0.2, 0.2, 0.4
 """How often a demonstration leaves the named shape alone, misreads the colour, and repaints the other."""
-PARTS = ("named shape", "other shape", "background")
 TOLERANCE = 0.15
 """A part is right within this root mean square error, of 1. The two nearest paints are 0.39 apart."""
 
@@ -70,7 +69,7 @@ class Scenes:
         return self._painted(painted, torch.where(slip < DISTURBED, stray, other))
 
     def errors(self, edits: Tensor) -> Tensor:
-        """From the right answer, a column for each of `PARTS`. No judge sees the answer or the masks."""
+        """Of the named shape, the other, and the background. No judge sees the answer or the masks."""
         error = (edits - self.answers).square().mean(dim=1, keepdim=True)
         parts = torch.cat([self.masks, 1 - self.masks.sum(dim=1, keepdim=True)], dim=1)
         return ((error * parts).sum(dim=(2, 3)) / parts.sum(dim=(2, 3))).sqrt()

@@ -1,10 +1,12 @@
 import json
+import re
 import sys
 from pathlib import Path
 
 import pytest
 import torch
 from PIL import Image
+from torchvision.transforms.functional import to_pil_image
 
 sys.path.append(str(Path(__file__).parents[2]))
 
@@ -145,7 +147,7 @@ def test_a_folder_of_other_sizes_is_refused(tmp_path, capsys):
 
 
 @pytest.mark.real
-def test_the_quick_run_goes_through_every_stage_and_resumes(tmp_path, capsys):
+def test_the_quick_run_goes_through_every_stage_and_resumes(tmp_path, capsys, monkeypatch):
     command = [str(tmp_path), "--quick", "--seeds", "7"]
     main(command)
     report, folder = capsys.readouterr().out, tmp_path / "seed-7"
@@ -168,3 +170,11 @@ def test_the_quick_run_goes_through_every_stage_and_resumes(tmp_path, capsys):
     main(command)
     assert capsys.readouterr().out == report
     assert [path.stat().st_mtime_ns for path in done] == times
+
+    monkeypatch.chdir(folder)
+    page = (Path(__file__).parents[2] / "docs/flow-grpo.md").read_text(encoding="utf-8")
+    scenes = Scenes.draw(2, seeded())
+    sources = list(map(to_pil_image, scenes.sources))
+    names = {"edits": scenes.answers, "instructions": scenes.instructions, "sources": sources}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert [0 < reward < 1 for reward in names["rewards"]] == [True, True]
