@@ -1,4 +1,5 @@
 import itertools
+from importlib import metadata
 
 import pytest
 from scripted import ScriptedModel
@@ -65,6 +66,9 @@ def test_a_dead_server_fails_after_the_installation_is_shown():
     status, lines = run(server)
     assert (status, failed(lines)) == (1, ["Model"])
     assert lines[0].startswith("Installed Python")
+    assert all(
+        f"{extra} (" in lines[1] for extra in metadata.metadata("sightcheck").get_all("Provides-Extra")
+    )
 
 
 def test_a_cache_that_moves_answers_is_caught():

@@ -56,6 +56,7 @@ def test_a_sample_that_fails_has_no_score(sightcheck, tmp_path, instruction, can
         (["score", "data.jsonl", "--instruction", "A cup"], "not both"),
         (["score", "--instruction", "A cup", "--candidate", "a.png", "-o", "r.jsonl"], "for datasets"),
         (["score", "absent.jsonl"], "does not exist"),
+        (["score", "edit.mp4"], "--candidate FILE"),
         (["compare", "--instruction", "A cup", "a.png"], "at least two"),
     ],
 )

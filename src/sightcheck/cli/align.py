@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from sightcheck.cli.dataset import Columns, column_names, progress, say, say_usage
+from sightcheck.cli.dataset import AsJson, Columns, column_names, progress, say, say_usage
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.errors import UsageError
 
@@ -36,7 +36,7 @@ def align(
         tuple[float, float] | None, Option(metavar="WORST BEST", help="The ratings' scale, else inferred.")
     ] = None,
     seed: Annotated[int, Option(min=0, help="For the splits.")] = 0,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Teach a judge your standard, or learn that these labels cannot."""
     from sightcheck.align import Aligner, History, with_earlier

@@ -1,5 +1,6 @@
 """What the commands that read a dataset share: options, progress, the summary and the exit status."""
 
+import mimetypes
 import sys
 import time
 from collections import Counter
@@ -30,6 +31,7 @@ Weights = Annotated[
 ]
 Threshold = Annotated[float | None, Option(help="Keep scores of at least this, and reject the rest.")]
 RejectBelow = Annotated[float | None, Option(help="Send scores from this up to the threshold to review.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
 StopEarly = Annotated[bool, Option("--stop-early", help="Ask nothing more after a failed pre-check.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Score on a running Ray cluster, or 'auto'.")]
 
@@ -39,6 +41,10 @@ LOG_SECONDS = 30
 def open_dataset(data: Path, columns: Sequence[str] | None, *, need_candidate: bool = True) -> "Dataset":
     from sightcheck.runs import Dataset
 
+    if (mimetypes.guess_type(data.name)[0] or "").startswith(("image/", "video/")):
+        raise UsageError(
+            f"{data} is not a dataset. To judge it: sightcheck score --instruction TEXT --candidate FILE"
+        )
     return Dataset(data, column_names(columns), need_candidate=need_candidate)
 
 

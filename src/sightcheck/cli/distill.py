@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from sightcheck.cli.dataset import Columns, Data, open_dataset, progress, say, say_usage
+from sightcheck.cli.dataset import AsJson, Columns, Data, open_dataset, progress, say, say_usage
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.cli.settings import settings_from
 
@@ -18,7 +18,7 @@ def distill(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", help="The judge folder to make, or to go on making.")],
     side: Annotated[int | None, Option(help="SigLIP's picture size, up to 224; 0 for no SigLIP.")] = None,
-    sees_source: Annotated[bool | None, Option(help="Show SigLIP the source too: slower, closer.")] = None,
+    sees_source: Annotated[bool, Option("--sees-source", help="Show SigLIP the source too.")] = False,
     imitate: Annotated[list[str] | None, Option(help="An expert to learn, and not run. Repeatable.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data.")] = None,
     batch_size: Annotated[int | None, Option(help="Samples in one update, over all processes.")] = None,
@@ -26,7 +26,7 @@ def distill(
     held_out: Annotated[float | None, Option(help="The share of rows that is only measured.")] = None,
     seed: Annotated[int | None, Option(help="For the split, the order and the first weights.")] = None,
     columns: Columns = None,
-    as_json: Annotated[bool, Option("--json", help="Print the card, not a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Have a judge label a pool, and teach a fast student from it. Run it again to resume."""
     given = dict(locals())

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from sightcheck.cli.dataset import Columns, open_dataset, scored
+from sightcheck.cli.dataset import AsJson, Columns, open_dataset, scored
 from sightcheck.cli.options import JudgeOptions, with_judge_options
 from sightcheck.cli.report import is_scored, readable_samples, result_rows, stored_verdicts
 from sightcheck.errors import SampleError, UsageError
@@ -32,7 +32,7 @@ def evaluate_dataset(
     against: Annotated[
         str | None, Option(help="Results for the same rows, or a judge, to compare with.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
+    as_json: AsJson = False,
     columns: Columns = None,
     tie_margin: Annotated[float, Option(min=0, max=1, help="Scores this close count as a tie.")] = 0.0,
     seed: Annotated[int, Option(min=0, help="For the intervals' resampling.")] = 0,

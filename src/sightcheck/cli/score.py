@@ -19,17 +19,18 @@ if TYPE_CHECKING:
     from sightcheck.types import Sample, Verdict
 
 Instruction = Annotated[str | None, Option(help="What was asked for, or an agent's goal.")]
-Sources = Annotated[list[Path] | None, Option("--source", help="What was edited, or seen; repeat it.")]
-References = Annotated[list[Path] | None, Option("--reference", help="A subject or style to follow.")]
+Sources = Annotated[list[Path] | None, Option("--source", help="What was edited, or seen. Repeatable.")]
+References = Annotated[
+    list[Path] | None, Option("--reference", help="A subject or style to follow. Repeatable.")
+]
 Mask = Annotated[Path | None, Option(help="White where the edit belongs.")]
-Rubrics = Annotated[list[str] | None, Option("--rubric", help="Your own yes/no question; repeat it.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Rubrics = Annotated[list[str] | None, Option("--rubric", help="Your own yes/no question. Repeatable.")]
 
 
 @with_judge_options
 def score(
     options: JudgeOptions,
-    data: Annotated[Path | None, Argument(help="A JSON Lines, CSV or Parquet dataset.")] = None,
+    data: Annotated[Path | None, Argument(help="A JSON Lines, CSV or Parquet file.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Where a dataset's results go.")] = None,
     columns: shared.Columns = None,
     stop_early: shared.StopEarly = False,
@@ -42,7 +43,7 @@ def score(
     references: References = None,
     mask: Mask = None,
     rubrics: Rubrics = None,
-    as_json: AsJson = False,
+    as_json: shared.AsJson = False,
     weights: shared.Weights = None,
     threshold: shared.Threshold = None,
     reject_below: shared.RejectBelow = None,
@@ -107,8 +108,8 @@ def compare(
     options: JudgeOptions,
     instruction: Annotated[str, Option(help="What was asked for, or an agent's goal.")],
     files: Annotated[list[Path] | None, Argument(help="The rival candidates.")] = None,
-    more: Annotated[list[Path] | None, Option("--candidate", help="A rival; repeat it.")] = None,
-    responses: Annotated[list[str] | None, Option("--response", help="A rival text; repeat it.")] = None,
+    more: Annotated[list[Path] | None, Option("--candidate", help="A rival. Repeatable.")] = None,
+    responses: Annotated[list[str] | None, Option("--response", help="A rival text. Repeatable.")] = None,
     actions: Annotated[
         list[str] | None, Option("--action", help="What was really done: once, or once for each response.")
     ] = None,
@@ -116,7 +117,10 @@ def compare(
     references: References = None,
     mask: Mask = None,
     rubrics: Rubrics = None,
-    as_json: AsJson = False,
+    as_json: shared.AsJson = False,
+    weights: shared.Weights = None,
+    threshold: shared.Threshold = None,
+    reject_below: shared.RejectBelow = None,
 ) -> None:
     """Rank rivals: candidates or responses for the same instruction and source."""
     from sightcheck.cli.terminal import console, headline, plain
@@ -130,7 +134,7 @@ def compare(
     each = actions * len(names) if actions and len(actions) == 1 else actions or None
     given = {"source": sources, "references": references, "mask": mask, "rubrics": rubrics}
     samples = rival_samples(instruction, candidates or None, responses or None, each, **given)
-    judge = options.load()
+    judge = shared.load_judge(options, weights, threshold, reject_below)
     ranking = rank(_judge_rivals(judge, samples))
     if as_json:
         print(json.dumps([{kind: names[r.index], **r.model_dump(mode="json")} for r in ranking]))

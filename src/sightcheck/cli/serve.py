@@ -18,6 +18,8 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8400,
     host: Annotated[str, Option(help="Any address but loopback needs SIGHTCHECK_TOKEN.")] = "127.0.0.1",
     weights: shared.Weights = None,
+    threshold: shared.Threshold = None,
+    reject_below: shared.RejectBelow = None,
     gpu_memory: Annotated[float | None, Option(metavar="GIB", help="Most memory on each GPU.")] = None,
     allow_folder: Annotated[
         list[Path] | None, Option(help="Clients may name files here. Repeatable.")
@@ -48,7 +50,8 @@ def serve(
     devices = [name.strip() or None for name in (options.device or "").split(",")]
     if gpu_memory is not None:
         cap_memory(devices, gpu_memory)
-    judges = [shared.load_judge(replace(options, device=name), weights, None, None) for name in devices]
+    formula = weights, threshold, reject_below
+    judges = [shared.load_judge(replace(options, device=name), *formula) for name in devices]
     server = create_server(judges, settings)
     with listen(settings) as listener:
         for judge in judges:

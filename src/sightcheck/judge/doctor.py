@@ -20,7 +20,7 @@ from sightcheck.models.remote import RemoteModel
 from sightcheck.student import Student
 
 _PACKAGES = ("sightcheck", "torch", "transformers", "av", "rapidocr", "openai")
-_EXTRAS = {"gemini": "google-genai", "ray": "ray"}
+_EXTRAS = {"gemini": "google-genai", "ray": "ray", "train": "trl"}
 
 _EASY = {"Is the circle red?": True, "Is the circle blue?": False}
 _OPEN = "Is the picture cheerful?"
@@ -42,7 +42,8 @@ class Check:
 def check_installation() -> Iterator[Check]:
     versions = (f"{package} {_version(package)}" for package in _PACKAGES)
     yield Check("Installed", ", ".join([f"Python {platform.python_version()}", *versions]))
-    yield Check("Extras", ", ".join(f"{extra}: {_version(package)}" for extra, package in _EXTRAS.items()))
+    extras = (f"{extra} ({package} {_version(package)})" for extra, package in _EXTRAS.items())
+    yield Check("Extras", ", ".join(extras))
 
 
 def check_judge(judge: Judge) -> Iterator[Check]:
