@@ -87,7 +87,7 @@ def read_index(file: Encoded) -> Index:
         whole, count, origin = True, 0, None
         for packet in container.demux():
             whole &= not packet.is_corrupt
-            if packet.stream.index != video.index or not packet.size or packet.is_corrupt:
+            if packet.stream_index != video.index or not packet.size or packet.is_corrupt:
                 continue
             count += 1
             if origin is None and packet.is_keyframe:
@@ -110,7 +110,9 @@ def read_index(file: Encoded) -> Index:
         if not packets:
             raise MediaError(f"{file.name} has no frames")
         step = max(round(1 / ((video.guessed_rate or 25) * tick)), 1)
-        index = _arrange(packets, kind, step, Fraction(tick), bool(container.streams.audio))
+        index = _arrange(
+            packets, kind, step, Fraction(tick.numerator, tick.denominator), bool(container.streams.audio)
+        )
     check_length(file.name, float((index.end - int(index.stamps[0])) * tick), len(index.stamps))
     return index
 
