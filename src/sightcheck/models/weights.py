@@ -28,6 +28,8 @@ def model_folder(name: str) -> Path:
                 f"{name} is not a model folder: it needs config.json and safetensors."
             )
         return local
+    if name.startswith((".", "/", "~")):
+        raise ModelUnavailableError(f"The model folder {name} does not exist. Check the name.")
 
     import huggingface_hub as hub  # lazy: a cached run never imports the slow half, which downloads
 
