@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.ndimage import median_filter
 
 from sightcheck.experts._asked import asks
 from sightcheck.experts._blank import asks_to_fade
@@ -79,6 +78,8 @@ def _measure(clip: Trace) -> tuple[dict[str, float], Array]:
 
 def _swing(series: Array, window: int) -> Array:
     """Departure from the running median. Taking it twice also flattens strict alternation."""
+    from scipy.ndimage import median_filter  # slow to import, and a cached run never needs it
+
     ones = (1,) * (series.ndim - 1)
     trend = median_filter(series, size=(window, *ones), mode="nearest")
     swing, again = series - trend, trend - median_filter(trend, size=(3, *ones), mode="nearest")

@@ -104,6 +104,11 @@ def _harmed(scene: Scene) -> Evidence | None:
     vague = not all(c.old_words for c in asked) if asked else ABOUT_TEXT.search(scene.instruction)
     if not scene.sources or not has_room_for_text(scene.candidate) or (vague and scene.mask is None):
         return None
+    # What a Text Preservation rubric reads is not counted twice. Without words, it reads every line.
+    kept = [rubric for rubric in scene.rubrics or () if rubric.criterion == "Text Preservation"]
+    if not all(rubric.words for rubric in kept):
+        return None
+    asked += [rubric.model_copy(update={"old_words": rubric.words}) for rubric in kept]
     findings = []
     # One frame of a clip may be misread, so both must agree.
     for index in key_frames(scene.candidate, 2):
