@@ -233,9 +233,7 @@ def _label(row: Row, rating: float | None, dimension_scale: Span, origin: str) -
         return None
     try:
         samples = [_as_scored(sample, row) for sample in row.samples()]
-        sources = [content_digest(source) for source in samples[0].sources]
-        group = label.group or digest(sources or samples[0].instruction)
-        label = replace(label, samples=samples, group=group)
+        label = replace(label, samples=samples, group=row.group_of(samples[0]))
         return label if label.keys else None  # which reads every file, before any model loads
     except SampleError as error:
         return f"{origin}: {error}"

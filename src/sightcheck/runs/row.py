@@ -11,7 +11,9 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
+from sightcheck.cache import digest
 from sightcheck.errors import SampleError, UsageError
+from sightcheck.media import content_digest
 from sightcheck.runs import cells
 from sightcheck.runs.columns import MEDIA
 from sightcheck.runs.formats import to_json
@@ -144,6 +146,10 @@ class Row:
     @property
     def group(self) -> str | None:
         return cells.name(self.get("group"))
+
+    def group_of(self, sample: Sample) -> str:
+        """Without a `group`, what shares its sources' content, or else its instruction, stays together."""
+        return self.group or digest(list(map(content_digest, sample.sources)) or sample.instruction)
 
     def _label(self, name: str, parse: Callable[[Any], T]) -> T | None:
         value = self.get(name)

@@ -11,7 +11,7 @@ from sightcheck.cache import cache_folder, digest
 from sightcheck.errors import SampleError, UsageError
 from sightcheck.judge import Judge, JudgeFolder
 from sightcheck.judge.case import find_route
-from sightcheck.media import content_digest, sample_digest
+from sightcheck.media import sample_digest
 from sightcheck.metrics import split
 from sightcheck.runs import Dataset, Output, Run, Scorer
 from sightcheck.types import Answer, Decision, Rubric, Sample, Task
@@ -61,10 +61,8 @@ def read_pool(dataset: Dataset) -> list[Entry]:
     for row in dataset:
         try:
             for sample in row.samples():
-                # Without a group, what shares a source, or else an instruction, stays together.
-                group = row.group or digest(list(map(content_digest, sample.sources)) or sample.instruction)
                 rating = None if row.is_pair else row.rating
-                entries.append(Entry(row.id, sample, sample_digest(sample), group, rating))
+                entries.append(Entry(row.id, sample, sample_digest(sample), row.group_of(sample), rating))
         except SampleError as error:
             faults.append(f"row {row.id}: {error}")
     if faults:
