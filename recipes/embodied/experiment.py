@@ -64,7 +64,7 @@ class Size:
     epochs: int = 20
 
 
-QUICK = Size(300, 40, 6, 3, supervised_steps=60, steps=2, every=1, window=1, queries=60, epochs=1)
+QUICK = Size(300, 40, 6, 3, supervised_steps=60, steps=4, every=1, window=1, queries=60, epochs=1)
 
 
 @dataclass
