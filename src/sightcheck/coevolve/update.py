@@ -91,7 +91,7 @@ class Learner:
             return self.policy.inputs(sample) | {"n": n, "instruction": sample.instruction}
 
         def render(completion: str, row: Mapping[str, Any]) -> Sample:
-            return lessons[row["n"]][0].answered(self.policy.read(completion))
+            return lessons[int(row["n"])][0].answered(self.policy.read(completion))
 
         settings = self.settings
         arguments = self._arguments(len(lessons), settings.prompts * settings.rollouts, seed)
