@@ -58,7 +58,7 @@ def run(work: Path, model: str, data: Dataset, name: str, **changes):
 
 
 def develop(work: Path, model: str, _: Dataset) -> None:
-    """The learning rate is chosen on scenes from another seed."""
+    """Compare learning rates on scenes from another seed."""
     data = Dataset(write_set(work / "development", seed=1, pictures=40, rows_each=4))
     rows = [
         [name, rate, *(shown(figures[key]) for key in ("accuracy", "Brier score"))]
