@@ -119,11 +119,10 @@ def _harmed(scene: Scene) -> Evidence | None:
 
 
 def _harmed_in(scene: Scene, index: int, asked: list[Rubric]) -> Evidence | None:
-    source, change = changes(scene, index)[0]
+    source, _ = changes(scene, index)[0]
     # Reading costs fifty times what comparing does. An R and a B are much alike.
     changed = redrawn(source.frames[0], scene.candidate.frames[index], 0.9)
-    # Telling the edit from other changes takes SigLIP, which costs more still.
-    if len(change.regions) > 1 and not shows_text(source, changed):
+    if not changed.any():
         return None
     located = locate(scene, index)
     if located.allowed is None or not shows_text(source, changed := changed & ~located.allowed):
