@@ -187,9 +187,8 @@ def balanced(lessons: Sequence[Lesson], seed: int) -> list[Lesson]:
 
 def _ties(row: Row, sample: Sample) -> list[str]:
     """Rows that share any of these stay on one side of a split."""
-    sources = [content_digest(source) for source in sample.sources]
-    group = f"named {row.group}" if row.group else digest(sources or sample.instruction)
-    return [group, digest(sources) if sample.candidate is None else content_digest(sample.candidate)]
+    judged = sample.sources if sample.candidate is None else [sample.candidate]
+    return [row.group_of(sample), digest(list(map(content_digest, judged)))]
 
 
 def _joined(ties: Sequence[Sequence[str]]) -> list[str]:
