@@ -145,7 +145,8 @@ def test_python_runs(page, home):
 def test_links_and_scripts_exist_and_toml_parses(page):
     text = page.read_text(encoding="utf-8")
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
-        assert (target := page.parent / (name or page.name)).exists(), name
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

@@ -39,7 +39,7 @@ class Card(Record):
         draft.replace(judge / CARD)
 
     def markdown(self) -> str:
-        tables = {
+        tables: dict[str, dict[str, str]] = {
             "Held out, with 95% intervals over groups": {k: shown(v) for k, v in self.held_out.items()},
             "Labels": {origin: f"{count:,}" for origin, count in self.labels.items()},
             "Data": {name: _literal(value) for name, value in self.data.items()},

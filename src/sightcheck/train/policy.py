@@ -63,7 +63,7 @@ class Policy:
                 loss = supervised_loss(table[draw.rows(draw.gold[None])[0]], draw.gold)
             losses.append(loss)
         batch.figures = {
-            name: np.mean([f[name] for f in figures]) for name in (figures[0] if figures else ())
+            name: float(np.mean([f[name] for f in figures])) for name in (figures[0] if figures else ())
         }
         return torch.stack(losses).mean()
 
