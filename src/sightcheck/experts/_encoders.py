@@ -24,7 +24,7 @@ class _Picture:
     """A still that is equal to any other with the same pixels, so that it can key a memory cache."""
 
     def __init__(self, media: Media, side: int = SIDE) -> None:
-        self.digest = _seen_as(media, side)
+        self.digest = media.digest if side == SIDE else f"{media.digest} at {side}"
         self.pixels = cv2.resize(media.frames[0], (side, side), interpolation=cv2.INTER_AREA)
 
     def __hash__(self) -> int:
@@ -34,22 +34,17 @@ class _Picture:
         return isinstance(other, _Picture) and self.digest == other.digest
 
 
-def _seen_as(picture: Media, side: int) -> str:
-    return picture.digest if side == SIDE else f"{picture.digest} at {side}"
-
-
-def match(picture: Media, caption: str, side: int = SIDE) -> float:
+def match(picture: Media, caption: str) -> float:
     """Log-odds that the caption describes the picture; about 0 where that is in doubt."""
 
     def measure() -> float:
         model = _model(SIGLIP, place())
-        cosine = float(embed(picture, side) @ embed_caption(caption))
+        cosine = float(embed(picture) @ embed_caption(caption))
         logit = cosine * float(model.logit_scale.float().exp()) + float(model.logit_bias)
         # SigLIP met thousands of wrong captions for each right one, so its own odds are harsh.
         return (logit + 6) / 2
 
-    key = digest("match", encoders_fingerprint(), _seen_as(picture, side), caption)
-    return shared_cache().remember(key, measure)
+    return shared_cache().remember(digest("match", encoders_fingerprint(), picture.digest, caption), measure)
 
 
 def embed(picture: Media, side: int = SIDE) -> NDArray[np.float32]:

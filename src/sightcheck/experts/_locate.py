@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 
 from sightcheck.errors import SampleError
 from sightcheck.experts._asked import asks_for
-from sightcheck.experts._encoders import SIDE as FULL_SIDE
 from sightcheck.experts._encoders import match
-from sightcheck.experts._pretrained import is_hurried
 from sightcheck.media import Media, Scene
 from sightcheck.media.change import SIDE, VISIBLE, Change, Region, find_change, realigned, retoned, surround
 from sightcheck.types import Box, Rubric
@@ -34,8 +32,6 @@ TONAL = re.compile(
 """Whole-picture edits that only map one colour to another, so that any other change still shows."""
 MOST_REGIONS = 4
 """Only this many, the largest, are considered as the place of the edit."""
-HURRIED_SIDE = 112
-"""Of the crops that SigLIP chooses among for a student, at a quarter of the cost."""
 RIVAL_MARGIN = 1.0
 """A region that matches a requirement within this many log-odds of the best one belongs to it too."""
 
@@ -134,14 +130,13 @@ def _edited_regions(
         return regions[:1]
     boxes = [surround(region.box, candidate.frames[0]) for region in regions]
     chosen: set[int] = set()
-    side = HURRIED_SIDE if is_hurried() else FULL_SIDE
     for rubric in wanted:
         left = rubric.hides or (rubric.subject if rubric.criterion in MOVING or not rubric.shows else "")
         sought = [pair for pair in ((candidate, rubric.shows), (source, left)) if pair[1]]
         for picture, caption in sought:
             if len(chosen) == len(regions):
                 return regions
-            fits = [match(picture.still(box=box), caption, side) for box in boxes]
+            fits = [match(picture.still(box=box), caption) for box in boxes]
             chosen |= {n for n, fit in enumerate(fits) if fit >= max(fits) - RIVAL_MARGIN}
     return [regions[n] for n in sorted(chosen)]
 

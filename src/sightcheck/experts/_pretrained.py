@@ -59,14 +59,9 @@ def place() -> Place:
     return Place(device, precision if precision in ("float32", "bfloat16") else pick_precision(device))
 
 
-def is_hurried() -> bool:
-    """Beside a student, which is there to be quick."""
-    return bool(getattr(_model.get(), "hurries_experts", False))
-
-
 def encoders_fingerprint() -> str:
     """Moves with the experts' weights and precision. It loads nothing and uses no network."""
-    return digest(SIGLIP, DINO, place().precision, *_unusual_weights(), *["hurried"] * is_hurried())
+    return digest(SIGLIP, DINO, place().precision, *_unusual_weights())
 
 
 @contextmanager

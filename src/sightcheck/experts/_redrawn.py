@@ -32,14 +32,14 @@ def redrawn(first: Frame, second: Frame, alike: float) -> NDArray[np.bool_]:
     return np.asarray(cv2.resize(unlike.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 0.5)
 
 
-def shows_text(still: Media, cells: NDArray[np.bool_] | None, side: int = GLANCE) -> bool:
+def shows_text(still: Media, cells: NDArray[np.bool_] | None) -> bool:
     """At a glance: around those cells, or anywhere."""
     frame = still.frames[0]
     if cells is not None:
         if not cells.any():
             return False
         frame = crop(frame, surround(bounds(cells), frame))
-    return bool(read(Media([resize(frame, side)])))
+    return bool(read(Media([resize(frame, GLANCE)])))
 
 
 def _covariance(one: Array, other: Array) -> Array:

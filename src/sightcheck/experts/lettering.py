@@ -6,9 +6,8 @@ import numpy as np
 
 from sightcheck.experts._encoders import match
 from sightcheck.experts._locate import changes, key_frames, locate, per_scene, union
-from sightcheck.experts._pretrained import is_hurried
 from sightcheck.experts._reader import ABOUT_TEXT, Line, find, read, spell
-from sightcheck.experts._redrawn import GLANCE, has_room_for_text, redrawn, shows_text
+from sightcheck.experts._redrawn import has_room_for_text, redrawn, shows_text
 from sightcheck.experts._scale import below
 from sightcheck.media import Media, Scene, crop
 from sightcheck.types import Evidence, Rubric
@@ -71,9 +70,7 @@ def _spell_out(lines: list[Line], caption: str) -> bool:
 def _unasked(scene: Scene, index: int) -> list[Line]:
     """The candidate's clear lines that were neither asked for nor in its source."""
     still, source = scene.candidate.still(index), changes(scene, index)[0][0] if scene.sources else None
-    new = redrawn(still.frames[0], source.frames[0], 0.5) if source else None
-    # A student sees less than half as much, so finer print cannot sway it.
-    if not shows_text(still, new, GLANCE // 2 if is_hurried() else GLANCE):
+    if not shows_text(still, redrawn(still.frames[0], source.frames[0], 0.5) if source else None):
         return []
     lines = [line for line in read(still) if line.is_clear(3)]
     asked = [Line(rubric.words, 1.0, (0, 0, 1, 1)) for rubric in scene.rubrics or ()]

@@ -29,7 +29,6 @@ class Student:
     hears = False
     is_remote = False
     batch_size = 1
-    hurries_experts = True
 
     def __init__(self, name: str) -> None:
         self.name, self._folder = name, Path(name).expanduser()

@@ -12,12 +12,12 @@ import numpy as np
 
 from sightcheck.cache import digest, shared_cache
 from sightcheck.errors import UsageError
-from sightcheck.experts import embed, encoders_fingerprint, experts_beside
+from sightcheck.experts import embed, encoders_fingerprint
 from sightcheck.judge import Judge
 from sightcheck.media import Media, Scene
 from sightcheck.models.weights import pick_device
 from sightcheck.runs import Scorer
-from sightcheck.student import Design, Student
+from sightcheck.student import Design
 from sightcheck.student.design import DESIGN, WEIGHTS, criterion_of, fixed_head, head_and_offset
 from sightcheck.student.glance import THUMBNAIL, Floats, glance
 from sightcheck.train.distillation.folder import MODEL, landmarks
@@ -59,7 +59,7 @@ def teach(
     network.landmarks[:] = torch.from_numpy(np.array(directions)).reshape(network.landmarks.shape)
 
     learning, validation = hold_out(rows, VALIDATION, settings.seed)
-    with progress(len(rows), "Looking") as advance, experts_beside(Student):
+    with progress(len(rows), "Looking") as advance:
         lessons = list(_lessons(teacher, design, [*learning, *validation], advance))
     network.take_bearings([lesson.quiz.glance for lesson in lessons])
     fit_linear_heads(network, lessons)
