@@ -11,6 +11,7 @@ from sightcheck.cli import app
 from sightcheck.examples import Example, examples
 from sightcheck.judge import doctor
 from sightcheck.models import load_model
+from sightcheck.student.design import DESIGN, WEIGHTS, Design
 from sightcheck.types import Rubric, Sample
 
 
@@ -96,3 +97,10 @@ def test_a_local_model_is_compared_with_plain_passes(tmp_path, monkeypatch):
     plainly = model.ask_plainly
     monkeypatch.setattr(model, "ask_plainly", lambda ask: [p + 0.01 for p in plainly(ask)])
     assert next(doctor.check_answers(model)).passed is False
+
+
+def test_a_student_with_damaged_weights_fails(tmp_path):
+    (tmp_path / DESIGN).write_text(Design(side=0, heads=("text-to-image: Quality",)).model_dump_json())
+    (tmp_path / WEIGHTS).write_bytes(b"cut short")
+    result = CliRunner().invoke(app, ["doctor", "--model", str(tmp_path)], catch_exceptions=False)
+    assert result.exit_code == 1 and "is damaged" in result.stdout

@@ -49,8 +49,13 @@ def check_installation() -> Iterator[Check]:
 def check_judge(judge: Judge) -> Iterator[Check]:
     """Each check as soon as it is made, since a model on a CPU takes a while."""
     yield from _describe(judge)
+    if isinstance(judge.model, Student):
+        # It knows only its own pool's kind of sample, so neither the circle nor the examples can test it.
+        judge.model.warm_up()
+        yield Check("Weights", "load; CARD.md in its folder says how well it answers", True)
+        return
     try:
-        yield from () if isinstance(judge.model, Student) else check_answers(judge.model)
+        yield from check_answers(judge.model)
     except SampleError as error:
         yield Check("Answers", str(error), False)
     yield from _check_examples(judge)
@@ -113,8 +118,6 @@ def _prefix_cache(share: float) -> Check:
 def _check_examples(judge: Judge) -> Iterator[Check]:
     if judge.folder.task:
         return  # The examples are pictures and clips.
-    if isinstance(judge.model, Student):
-        return  # It knows only its own pool's kind of sample. Its card says how well.
     fresh = Judge(judge.folder, cast(Model, _NeverCached(judge.model)), judge.writer_model)
     for example in examples():
         (verdict,) = fresh.score_batch([example.sample])
