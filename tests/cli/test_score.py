@@ -56,13 +56,18 @@ def test_a_sample_that_fails_has_no_score(sightcheck, tmp_path, instruction, can
         (["score", "data.jsonl", "--instruction", "A cup"], "not both"),
         (["score", "--instruction", "A cup", "--candidate", "a.png", "-o", "r.jsonl"], "for datasets"),
         (["score", "absent.jsonl"], "does not exist"),
-        (["score", "edit.mp4"], "--candidate FILE"),
         (["compare", "--instruction", "A cup", "a.png"], "at least two"),
     ],
 )
 def test_wrong_usage(sightcheck, arguments, message):
     status, output, messages = sightcheck(*arguments, answer=never)
     assert (status, output) == (2, "") and message in messages
+
+
+def test_a_picture_given_as_a_dataset_gets_the_right_command(sightcheck, tmp_path):
+    grey(tmp_path / "a.png", 250)
+    status, _, messages = sightcheck("score", "a.png", answer=never)
+    assert status == 2 and "--candidate FILE" in messages
 
 
 def test_score_writes_to_standard_output_or_a_file(sightcheck, tmp_path):

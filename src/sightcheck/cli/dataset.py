@@ -41,11 +41,14 @@ LOG_SECONDS = 30
 def open_dataset(data: Path, columns: Sequence[str] | None, *, need_candidate: bool = True) -> "Dataset":
     from sightcheck.runs import Dataset
 
-    if (mimetypes.guess_type(data.name)[0] or "").startswith(("image/", "video/")):
-        raise UsageError(
-            f"{data} is not a dataset. To judge it: sightcheck score --instruction TEXT --candidate FILE"
-        )
-    return Dataset(data, column_names(columns), need_candidate=need_candidate)
+    names = column_names(columns)
+    try:
+        return Dataset(data, names, need_candidate=need_candidate)
+    except UsageError:
+        if (mimetypes.guess_type(data.name)[0] or "").startswith(("image/", "video/")):
+            remedy = "sightcheck score --instruction TEXT --candidate FILE"
+            raise UsageError(f"{data} is not a dataset. To judge it: {remedy}") from None
+        raise
 
 
 def column_names(columns: Sequence[str] | None) -> dict[str, str]:

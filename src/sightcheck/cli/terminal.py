@@ -32,7 +32,7 @@ def headline(verdict: Verdict) -> Text:
 
 
 def show_verdict(verdict: Verdict) -> None:
-    console.print(headline(verdict), plain(verdict.error or verdict.reason), sep="  ")
+    console.print(headline(verdict), plain(verdict.error or verdict.reason), sep="  ", soft_wrap=True)
     if verdict.explanation:
         console.print(plain("  " + "  ".join(f"{name} {n:.2f}" for name, n in verdict.categories.items())))
     table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
