@@ -75,8 +75,9 @@ def write_clip(
         codec = codec or VIDEO_CODECS.get(path.suffix, "libx264")
         repeatable = {"mbtree": "0"} if codec == "libx264" else {}  # or its bytes vary from run to run
         video = container.add_stream(codec, fps, options=repeatable | (options or {}))
-        video.width, video.height, video.pix_fmt = frames[0].width, frames[0].height, pix_fmt
-        video.codec_context.time_base, video.thread_count = tick, 1
+        context = video.codec_context
+        context.width, context.height, context.pix_fmt = frames[0].width, frames[0].height, pix_fmt
+        context.time_base, context.thread_count = tick, 1
         if prepare:
             prepare(video)
         packets = []

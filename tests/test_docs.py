@@ -60,7 +60,7 @@ class Obliging(ScriptedModel):
         return self.ask([ask])[0]
 
     def generate(self, prompt, *, system="", max_tokens=1024):
-        return '{"entries": []}'
+        return '{"entries": [], "reasoning": "It is so.", "answer": "yes"}'
 
 
 def run(*arguments):

@@ -84,9 +84,8 @@ class Cache:
             with self._lock:
                 yield
         except sqlite3.DatabaseError as error:
-            raise UsageError(
-                f"Cannot use the cache {self._path}: {error}. Delete it, or move SIGHTCHECK_CACHE."
-            ) from error
+            remedy = "Check for a full disk. Delete it if it is damaged, or move SIGHTCHECK_CACHE."
+            raise UsageError(f"Cannot use the cache {self._path}: {error}. {remedy}") from error
 
     def _bytes_in_use(self) -> int:
         pragmas = ("page_count", "freelist_count", "page_size")

@@ -25,7 +25,12 @@ def flat_yuv(y, u, v, pix_fmt="yuv420p", **tags):
             setattr(target, name, value)
 
     tag(frame)
-    return {"frames": [frame], "pix_fmt": pix_fmt, "prepare": tag, "options": {"qp": "0"}}
+    return {
+        "frames": [frame],
+        "pix_fmt": pix_fmt,
+        "prepare": lambda video: tag(video.codec_context),
+        "options": {"qp": "0"},
+    }
 
 
 def colour(path, **clip):
