@@ -218,6 +218,8 @@ def test_the_command_names_each_sample_that_the_teacher_failed_on(tmp_path, monk
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert (result.exit_code, result.stderr.count("no reply")) == (1, 10)
     assert json.loads(result.stdout)["data"]["failed"] == 10
+    again = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert (again.exit_code, "could not score 10 samples" in again.stderr) == (1, True)
 
 
 @pytest.mark.real

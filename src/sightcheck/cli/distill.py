@@ -48,8 +48,8 @@ def distill(
         for name, estimate in done.card.held_out.items():
             print(f"  {name:38}{shown(estimate)}")
         print(f"Use it with: {shlex.join(['--judge', str(output)])}")
-    if done.failures:
-        say(f"The teacher could not score {len(done.failures):,} samples, so they taught nothing:")
+    if failed := done.card.data["failed"]:  # The card still counts them when a finished run is repeated.
+        say(f"The teacher could not score {failed} samples, so they taught nothing.")
         for failure in done.failures:
             say(f"{failure:.500}")
         say("To try them again, run this with another output. The other samples are not scored twice.")
